@@ -1,0 +1,44 @@
+// Runs a command with all that it needs: a Node that Pi supports, rg, fd, the dependencies and a fresh build.
+// Plain JavaScript, because it has to start on an older Node.
+import { spawnSync } from "node:child_process";
+import { existsSync, statSync } from "node:fs";
+import { delimiter, dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const root = dirname(dirname(fileURLToPath(import.meta.url)));
+const tools = join(root, ".tools");
+process.env.PATH = [join(root, "node_modules", ".bin"), join(tools, "bin"), process.env.PATH].join(delimiter);
+
+const options = { cwd: root, shell: process.platform === "win32" };
+const versionOf = (program) => spawnSync(program, ["--version"], { ...options, encoding: "utf8" }).stdout || undefined;
+
+function run(program, args, stdio = ["ignore", 2, 2]) {
+  const { status, error } = spawnSync(program, args, { ...options, stdio });
+  if (error) console.error(`Could not run ${program}: ${error.message}`);
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+const [major, minor] = (versionOf("node") ?? "v0.0").slice(1).split(".").map(Number);
+const missing = [
+  !(major > 22 || (major === 22 && minor >= 19)) && { name: "Node 22.19 or newer", conda: "nodejs=24" },
+  !versionOf("rg") && { name: "ripgrep", conda: "ripgrep" },
+  !versionOf("fd") && !versionOf("fdfind") && { name: "fd", conda: "fd-find" },
+].filter(Boolean);
+
+if (missing.length > 0) {
+  const names = missing.map(({ name }) => name).join(", ");
+  if (!versionOf("micromamba")) {
+    console.error(`Please install ${names}. Or install micromamba, and this command fetches them into .tools/.`);
+    process.exit(1);
+  }
+  console.error(`Fetching ${names} from conda-forge into .tools/`);
+  const verb = existsSync(join(tools, "conda-meta")) ? "install" : "create";
+  run("micromamba", [verb, "-y", "-q", "-p", tools, "-c", "conda-forge", ...missing.map(({ conda }) => conda)]);
+}
+
+const modified = (path) => statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+if (!existsSync(join(root, "node_modules/vitest")) || modified("node_modules/.package-lock.json") < modified("package-lock.json")) {
+  run("npm", ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"]);
+}
+run("node", ["scripts/build.mjs"]);
+run(process.argv[2], process.argv.slice(3), "inherit");

@@ -1,0 +1,74 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { CONFIG_DIR_NAME, getAgentDir, hasTrustRequiringProjectResources } from "@earendil-works/pi-coding-agent";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Result from "effect/Result";
+import { Host } from "../../services/host.ts";
+import { type Configuration, DEFAULT_SETTINGS, Settings, type SettingValues } from "../../services/settings.ts";
+import { Pi } from "../pi.ts";
+import { locateExtension } from "./extensions.ts";
+import { readSettingsFile } from "./settings-file.ts";
+import { projectFiles, SETTINGS_FILE, trustTest } from "./trust.ts";
+
+const PROFILE_KEY = "toolProfiles.";
+
+export function mergeSettings(folders: ReadonlyArray<string>): Omit<Configuration, "folders" | "trusted"> {
+  const good = new Map<string, unknown>();
+  const sources = new Map<string, string>();
+  const broken = new Map<string, string>();
+  const problems: string[] = [];
+  for (const file of folders.map((folder) => join(folder, SETTINGS_FILE)).filter((path) => existsSync(path))) {
+    for (const [key, reading] of readSettingsFile(file)) {
+      if (Result.isSuccess(reading)) {
+        const value = reading.success;
+        good.set(key, key === "extensions" && Array.isArray(value) ? value.map((source) => locateExtension(source, file)) : value);
+        sources.set(key, file);
+        broken.delete(key);
+        continue;
+      }
+      const problem = `${file}: ${key === "*" ? "" : `${key}: `}${reading.failure}.`;
+      problems.push(problem);
+      broken.set(key, problem);
+      // An earlier file's value may be the very one that this was meant to tighten.
+      if (key === "maxDepth") for (const map of [good, sources]) map.delete(key);
+    }
+  }
+  const profiles = [...good].filter(([key]) => key.startsWith(PROFILE_KEY));
+  const values: SettingValues = Object.assign(
+    { ...DEFAULT_SETTINGS },
+    Object.fromEntries([...good].filter(([key]) => !key.startsWith(PROFILE_KEY))),
+    { toolProfiles: Object.fromEntries(profiles.map(([key, profile]) => [key.slice(PROFILE_KEY.length), profile])) },
+  );
+  return { values, sources, broken, problems };
+}
+
+export const SettingsLive = Layer.effect(
+  Settings,
+  Effect.gen(function* () {
+    const { ctx, brief } = yield* Pi;
+    const host = yield* Host;
+    const home = ctx.cwd;
+    const isTrusted = trustTest(ctx, brief?.trusted);
+
+    return Settings.of({
+      load: Effect.fnUntraced(function* (cwd = home) {
+        const folders = [getAgentDir()];
+        const ignored: string[] = [];
+        let trusted = false;
+        // The session's project counts for a child elsewhere too, or a `cwd` would escape its restrictions.
+        for (const project of new Set([home, cwd])) {
+          const files = projectFiles(project);
+          // Reading the trust store takes a file lock, so it is left alone where there is nothing to trust.
+          trusted = (files.length > 0 || hasTrustRequiringProjectResources(project)) && isTrusted(project);
+          if (trusted) folders.push(join(project, CONFIG_DIR_NAME));
+          else if (files.length > 0) ignored.push(`Ignoring ${files.join(" and ")}: the folder is not trusted. To trust it, run /trust in ${project}.`);
+        }
+        const merged = mergeSettings(folders);
+        const problems = [...merged.problems, ...ignored];
+        yield* Effect.forEach(problems, host.warn);
+        return { ...merged, problems, folders, trusted };
+      }),
+    });
+  }),
+);

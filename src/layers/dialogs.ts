@@ -1,0 +1,49 @@
+import * as Deferred from "effect/Deferred";
+import * as Effect from "effect/Effect";
+import * as Layer from "effect/Layer";
+import * as Option from "effect/Option";
+import { type Answer, type Dialog, Dialogs } from "../services/dialogs.ts";
+import { Host } from "../services/host.ts";
+import { Ledger } from "../services/ledger.ts";
+
+interface Question {
+  readonly id: string;
+  readonly dialog: Dialog;
+  readonly answer: Deferred.Deferred<Answer>;
+}
+
+export const DialogsLive = Layer.effect(
+  Dialogs,
+  Effect.gen(function* () {
+    const host = yield* Host;
+    const ledger = yield* Ledger;
+    const open = new Set<Question>();
+    const oldestOf = (id: string): Question | undefined => [...open].find((question) => question.id === id);
+
+    const hold = Effect.fnUntraced(function* (question: Question) {
+      const markRow = Effect.suspend(() => ledger.update(question.id, { needsInput: oldestOf(question.id) !== undefined }));
+      yield* Effect.acquireRelease(Effect.andThen(Effect.sync(() => open.add(question)), markRow), () => {
+        open.delete(question);
+        return Effect.andThen(markRow, Deferred.succeed(question.answer, undefined));
+      });
+      return yield* Deferred.await(question.answer);
+    }, Effect.scoped);
+
+    return Dialogs.of({
+      raise: Effect.fn("Dialogs.raise")(function* (id, asked) {
+        if (host.audience === "nobody") return undefined;
+        const dialog = { ...asked, title: `${id} asks: ${asked.title}` };
+        const answer = host.audience === "parent" ? host.ask(dialog) : hold({ id, dialog, answer: Deferred.makeUnsafe() });
+        return Option.getOrUndefined(yield* Effect.timeoutOption(answer, dialog.timeout || Number.POSITIVE_INFINITY));
+      }),
+
+      present: Effect.fn("Dialogs.present")(function* (id) {
+        const question = oldestOf(id);
+        if (!question) return;
+        // If the child stops asking meanwhile, the dialog goes from the screen.
+        const answer = yield* Effect.raceFirst(host.ask(question.dialog), Deferred.await(question.answer));
+        yield* Deferred.succeed(question.answer, answer);
+      }),
+    });
+  }),
+);

@@ -1,0 +1,33 @@
+import * as Effect from "effect/Effect";
+import * as Predicate from "effect/Predicate";
+import { type Refusal, refuse } from "../services/errors.ts";
+import { quote } from "../services/rules/text.ts";
+
+type JsonSchema = Readonly<Record<string, unknown>>;
+
+const TYPES: ReadonlyArray<unknown> = ["object", "array", "string", "number", "integer", "boolean", "null"];
+
+/** A tool's parameters must be an object, so any other result travels as its `value`. */
+export const isWrapped = (schema: JsonSchema): boolean => schema.type !== "object";
+
+export function submitParameters(schema: JsonSchema): JsonSchema {
+  if (!isWrapped(schema)) return schema;
+  const { $defs, definitions, $schema, ...value } = schema;
+  return { type: "object", properties: { value }, required: ["value"], ...($defs ? { $defs } : {}), ...(definitions ? { definitions } : {}) };
+}
+
+function unknownType(schema: unknown): unknown {
+  if (!Predicate.isObject(schema)) return undefined;
+  const properties = Predicate.isObject(schema.properties) ? Object.values(schema.properties) : [];
+  const own = [schema.type ?? []].flat().find((type) => !TYPES.includes(type));
+  return own ?? [...properties, schema.items].map(unknownType).find(Boolean);
+}
+
+/** Catches the usual slips here, where the caller can fix them, and not after a child has done its work. */
+export function checkOutputSchema(schema: JsonSchema): Effect.Effect<void, Refusal> {
+  if (!["type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref", "properties"].some((key) => key in schema)) {
+    return Effect.fail(refuse('outputSchema must be a JSON Schema, such as {"type":"object","properties":{…}}.'));
+  }
+  const type = unknownType(schema);
+  return type ? Effect.fail(refuse(`outputSchema has the unknown type ${quote(String(type))}. Valid: ${TYPES.join(", ")}.`)) : Effect.void;
+}

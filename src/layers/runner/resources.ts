@@ -1,0 +1,48 @@
+import { createCodemodeExtension, createMcpExtension, createToolSearchExtension, DefaultResourceLoader, type ExtensionFactory, getAgentDir, type InlineExtension, type ResourceLoader, SettingsManager } from "@earendil-works/pi-coding-agent";
+import { parentExclusions } from "./command-line.ts";
+
+/** What the in-process children of one folder share: Pi's settings, and its skills and context files. */
+export interface Project {
+  readonly cwd: string;
+  readonly settingsManager: SettingsManager;
+  readonly loader: DefaultResourceLoader;
+}
+
+const quiet = { noExtensions: true, noPromptTemplates: true, noThemes: true, packageCommandOutput: "pipe" } as const;
+
+export async function loadProject(cwd: string, projectTrusted: boolean): Promise<Project> {
+  const agentDir = getAgentDir();
+  const settingsManager = SettingsManager.create(cwd, agentDir, { projectTrusted });
+  const loader = new DefaultResourceLoader({ cwd, agentDir, settingsManager, ...quiet, ...parentExclusions() });
+  await loader.reload();
+  return { cwd, settingsManager, loader };
+}
+
+/** The CLI supplies these by itself. They load only where `builtin:<name>` is asked for. */
+const builtIns = (): InlineExtension[] => [
+  { name: "codemode", factory: createCodemodeExtension(), builtin: true },
+  { name: "tool-search", factory: createToolSearchExtension(), builtin: true },
+  { name: "mcp", factory: createMcpExtension(), builtin: true },
+];
+
+/** The project's shared resources, with extension instances of the child's own. */
+export async function childResources({ cwd, loader }: Project, sources: ReadonlyArray<string>, own: ExtensionFactory): Promise<ResourceLoader> {
+  const child = new DefaultResourceLoader({
+    cwd,
+    agentDir: getAgentDir(),
+    settingsManager: SettingsManager.inMemory({}, { projectTrusted: false }),
+    ...quiet,
+    noSkills: true,
+    noContextFiles: true,
+    additionalExtensionPaths: [...sources],
+    extensionFactories: [...(sources.length > 0 ? builtIns() : []), own],
+    skillsOverride: (named) => ({ skills: [...loader.getSkills().skills, ...named.skills], diagnostics: [] }),
+    agentsFilesOverride: () => loader.getAgentsFiles(),
+    systemPromptOverride: () => loader.getSystemPrompt(),
+    appendSystemPromptOverride: () => loader.getAppendSystemPrompt(),
+  });
+  await child.reload();
+  const [failed] = child.getExtensions().errors;
+  if (failed) throw new Error(`The extension ${failed.path} did not load: ${failed.error}`);
+  return child;
+}

@@ -1,0 +1,44 @@
+import { mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import * as Predicate from "effect/Predicate";
+
+const PREFIX = "pi-subagents-";
+
+function isGone(pid: number): boolean {
+  try {
+    return !process.kill(pid, 0);
+  } catch (error) {
+    return Predicate.hasProperty(error, "code") && error.code === "ESRCH";
+  }
+}
+
+function remove(folder: string): void {
+  try {
+    rmSync(folder, { recursive: true, force: true });
+  } catch {
+    // It is another user's.
+  }
+}
+
+/** A folder that goes when this process does. It also clears away those of a Pi that was killed. */
+function makeScratchFolder(): string {
+  for (const name of readdirSync(tmpdir())) {
+    const pid = Number.parseInt(name.slice(PREFIX.length), 10);
+    if (name.startsWith(PREFIX) && pid > 0 && isGone(pid)) remove(join(tmpdir(), name));
+  }
+  const folder = mkdtempSync(join(tmpdir(), `${PREFIX}${process.pid}-`));
+  process.once("exit", () => remove(folder));
+  return folder;
+}
+
+/** One for the process, since an unsaved session's records outlive `/reload`. */
+let scratchFolder: string | undefined;
+
+/** Where a session's children keep their transcripts. Pi's session pickers do not look this deep. */
+export function transcriptFolder(session: ExtensionContext["sessionManager"]): string {
+  if (session.getSessionFile()) return join(session.getSessionDir(), "subagents", session.getSessionId());
+  scratchFolder ??= makeScratchFolder();
+  return scratchFolder;
+}

@@ -1,0 +1,32 @@
+import * as Context from "effect/Context";
+import type * as Effect from "effect/Effect";
+import type * as Scope from "effect/Scope";
+import type { Answer, Dialog } from "./dialogs.ts";
+import type { ChildError } from "./errors.ts";
+import type { Plan } from "./planner.ts";
+import type { Outcome, Progress } from "./record.ts";
+import type { TranscriptEvent } from "./transcripts.ts";
+
+/** How a child reports while it runs. */
+export interface Observer {
+  show(event: TranscriptEvent): void;
+  progress(progress: Partial<Progress>): Effect.Effect<void>;
+  ask(dialog: Dialog): Effect.Effect<Answer>;
+}
+
+export interface Child {
+  /** Returns when the child has accepted its task. */
+  prompt(text: string): Effect.Effect<void, ChildError>;
+  /** `false` means that the run was already over, and the message was not taken. */
+  steer(text: string): Effect.Effect<boolean>;
+  /** Follows the run to its end. */
+  readonly outcome: Effect.Effect<Outcome, ChildError>;
+}
+
+export class Runner extends Context.Service<
+  Runner,
+  {
+    /** Opens a child on its transcript. Closing the scope ends it and all that it started. */
+    open(plan: Plan, observer: Observer): Effect.Effect<Child, ChildError, Scope.Scope>;
+  }
+>()("subagent-inbox/Runner") {}

@@ -1,0 +1,19 @@
+import * as Context from "effect/Context";
+import type * as Effect from "effect/Effect";
+import type { Refusal } from "./errors.ts";
+import type { Plan } from "./planner.ts";
+import type { Finished, Subagent } from "./record.ts";
+
+export class Supervisor extends Context.Service<
+  Supervisor,
+  {
+    /** Queues a child and returns at once. */
+    spawn(plan: Plan): Effect.Effect<Subagent, Refusal>;
+    /** Returns when the child is gone. `caused` is false if it had an outcome already. */
+    cancel(id: string): Effect.Effect<{ readonly record: Finished; readonly caused: boolean }, Refusal>;
+    /** `false` means that the run is over, and the message was not taken. */
+    steer(id: string, message: string): Effect.Effect<boolean>;
+    /** Returns when no child is active. */
+    readonly awaitIdle: Effect.Effect<void>;
+  }
+>()("subagent-inbox/Supervisor") {}
