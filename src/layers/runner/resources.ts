@@ -8,7 +8,7 @@ export interface Project {
   readonly loader: DefaultResourceLoader;
 }
 
-const quiet = { noExtensions: true, noPromptTemplates: true, noThemes: true, packageCommandOutput: "pipe" } as const;
+const quiet = { noExtensions: true, noPromptTemplates: true, noThemes: true, packageCommandOutput: "capture" } as const;
 
 export async function loadProject(cwd: string, projectTrusted: boolean): Promise<Project> {
   const agentDir = getAgentDir();
