@@ -20,6 +20,13 @@ await build({
   footer: { js: "return module.exports; };" },
 });
 
-const { outputFiles } = await build({ ...shared, entryPoints: ["src/services/settings.ts"], format: "esm", write: false });
-const { settingsJsonSchema } = await import(`data:text/javascript;base64,${Buffer.from(outputFiles[0].contents).toString("base64")}`);
+const { outputFiles } = await build({
+  ...shared,
+  entryPoints: ["src/services/settings.ts"],
+  format: "esm",
+  write: false,
+});
+const { settingsJsonSchema } = await import(
+  `data:text/javascript;base64,${Buffer.from(outputFiles[0].contents).toString("base64")}`
+);
 writeFileSync(`${root}dist/subagents.schema.json`, `${JSON.stringify(settingsJsonSchema(), null, 2)}\n`);

@@ -37,7 +37,10 @@ if (missing.length > 0) {
 }
 
 const modified = (path) => statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-if (!existsSync(join(root, "node_modules/vitest")) || modified("node_modules/.package-lock.json") < modified("package-lock.json")) {
+if (
+  !existsSync(join(root, "node_modules/vitest")) ||
+  modified("node_modules/.package-lock.json") < modified("package-lock.json")
+) {
   run("npm", ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"]);
 }
 run("node", ["scripts/build.mjs"]);

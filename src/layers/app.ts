@@ -38,13 +38,16 @@ import { worktreesLayer } from "./worktrees.ts";
 export type App = Supervisor | Ledger | Notifier | Dialogs | Planner | Labeler | Transcripts | Settings | Agents | Host;
 
 /** The services that hold state and know nothing of Pi. Tests give it fakes for what it needs. */
-export const CoreLive: Layer.Layer<Supervisor | Ledger | Notifier | Dialogs, never, Host | Runner | Transcripts | Worktrees> =
-  NotifierLive.pipe(
-    Layer.provideMerge(SupervisorLive),
-    Layer.provideMerge(DialogsLive),
-    Layer.provideMerge(LedgerLive),
-    Layer.provide(JournalLive),
-  );
+export const CoreLive: Layer.Layer<
+  Supervisor | Ledger | Notifier | Dialogs,
+  never,
+  Host | Runner | Transcripts | Worktrees
+> = NotifierLive.pipe(
+  Layer.provideMerge(SupervisorLive),
+  Layer.provideMerge(DialogsLive),
+  Layer.provideMerge(LedgerLive),
+  Layer.provide(JournalLive),
+);
 
 const RunnerLive = Layer.effect(
   Runner,
@@ -61,7 +64,10 @@ export const appLayer = (pi: Pi["Service"], surface: Surface): Layer.Layer<App> 
     Layer.provideMerge(AgentsLive),
     Layer.provideMerge(SettingsLive),
     Layer.provideMerge(hostLayer(surface)),
-    Layer.provide([Layer.succeed(Pi, pi), Layer.provide(NodeChildProcessSpawner.layer, [NodeFileSystem.layer, NodePath.layer])]),
+    Layer.provide([
+      Layer.succeed(Pi, pi),
+      Layer.provide(NodeChildProcessSpawner.layer, [NodeFileSystem.layer, NodePath.layer]),
+    ]),
     // Effect logs to stdout, which is Pi's screen or its RPC channel.
     Layer.provideMerge(Logger.layer([])),
   );

@@ -21,11 +21,19 @@ export const DialogsLive = Layer.effect(
     const oldestOf = (id: string): Question | undefined => [...open].find((question) => question.id === id);
 
     const hold = Effect.fnUntraced(function* (question: Question) {
-      const markRow = Effect.suspend(() => ledger.update(question.id, { needsInput: oldestOf(question.id) !== undefined }));
-      yield* Effect.acquireRelease(Effect.andThen(Effect.sync(() => open.add(question)), markRow), () => {
-        open.delete(question);
-        return Effect.andThen(markRow, Deferred.succeed(question.answer, undefined));
-      });
+      const markRow = Effect.suspend(() =>
+        ledger.update(question.id, { needsInput: oldestOf(question.id) !== undefined }),
+      );
+      yield* Effect.acquireRelease(
+        Effect.andThen(
+          Effect.sync(() => open.add(question)),
+          markRow,
+        ),
+        () => {
+          open.delete(question);
+          return Effect.andThen(markRow, Deferred.succeed(question.answer, undefined));
+        },
+      );
       return yield* Deferred.await(question.answer);
     }, Effect.scoped);
 
@@ -33,7 +41,8 @@ export const DialogsLive = Layer.effect(
       raise: Effect.fn("Dialogs.raise")(function* (id, asked) {
         if (host.audience === "nobody") return undefined;
         const dialog = { ...asked, title: `${id} asks: ${asked.title}` };
-        const answer = host.audience === "parent" ? host.ask(dialog) : hold({ id, dialog, answer: Deferred.makeUnsafe() });
+        const answer =
+          host.audience === "parent" ? host.ask(dialog) : hold({ id, dialog, answer: Deferred.makeUnsafe() });
         return Option.getOrUndefined(yield* Effect.timeoutOption(answer, dialog.timeout || Number.POSITIVE_INFINITY));
       }),
 

@@ -11,7 +11,11 @@ export function readText(path: string): string {
   return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
 }
 
-export const resolvePath = (base: string, path: string): string => resolve(base, path.replace(/^~(?=$|[\\/])/, () => homedir()));
+export const resolvePath = (base: string, path: string): string =>
+  resolve(
+    base,
+    path.replace(/^~(?=$|[\\/])/, () => homedir()),
+  );
 
 export function isInside(folder: string, path: string): boolean {
   const way = relative(folder, path);

@@ -26,7 +26,11 @@ export interface Surface {
 }
 
 function lastReply(session: ExtensionContext["sessionManager"]): Extract<Message, { role: "assistant" }> | undefined {
-  for (let entry = session.getLeafEntry(); entry; entry = entry.parentId ? session.getEntry(entry.parentId) : undefined) {
+  for (
+    let entry = session.getLeafEntry();
+    entry;
+    entry = entry.parentId ? session.getEntry(entry.parentId) : undefined
+  ) {
     if (entry.type === "message" && entry.message.role === "assistant") return entry.message;
   }
   return undefined;
@@ -60,7 +64,9 @@ export const hostLayer = (surface: Surface): Layer.Layer<Host, never, Pi> =>
 
       /** Pi throws when the disk is full, and after the session has ended. Neither may stop a child's bookkeeping. */
       const attempt = (what: string, call: () => void): Effect.Effect<void> =>
-        Effect.try({ try: call, catch: messageOf }).pipe(Effect.catch((reason) => warn(`Could not ${what}: ${reason}`)));
+        Effect.try({ try: call, catch: messageOf }).pipe(
+          Effect.catch((reason) => warn(`Could not ${what}: ${reason}`)),
+        );
 
       const append = (customType: string, data: unknown): Effect.Effect<void> =>
         attempt("write to the session", () => api.appendEntry(customType, data));
@@ -83,7 +89,9 @@ export const hostLayer = (surface: Surface): Layer.Layer<Host, never, Pi> =>
         warn,
         addUsage: ({ id, model, usage }) => {
           const name = splitName(model);
-          return attempt("record usage", () => api.appendUsage({ kind: "subagent", provider: name.provider, model: name.id, usage, note: id }));
+          return attempt("record usage", () =>
+            api.appendUsage({ kind: "subagent", provider: name.provider, model: name.id, usage, note: id }),
+          );
         },
         // A copy, so that no listener can change the Ledger's record.
         emit: (channel, data) => attempt("emit an event", () => api.events.emit(channel, structuredClone(data))),
@@ -94,13 +102,19 @@ export const hostLayer = (surface: Surface): Layer.Layer<Host, never, Pi> =>
           ),
         startTurn: (content, records) =>
           attempt("start a turn", () =>
-            api.sendMessage({ customType: TURN_MESSAGE, content, display: true, details: { outcomes: records.map(summaryOf) } }, { triggerTurn: true }),
+            api.sendMessage(
+              { customType: TURN_MESSAGE, content, display: true, details: { outcomes: records.map(summaryOf) } },
+              { triggerTurn: true },
+            ),
           ),
         ask: (dialog) => {
           const shown = surface.clean(dialog);
           return Effect.tryPromise((signal) => showDialog(ctx.ui, shown, signal)).pipe(
             // The child expects one of its own options back, not our cleaned copy.
-            Effect.map((answer) => (typeof answer === "string" && dialog.options?.[shown.options?.indexOf(answer) ?? -1]) || answer),
+            Effect.map(
+              (answer) =>
+                (typeof answer === "string" && dialog.options?.[shown.options?.indexOf(answer) ?? -1]) || answer,
+            ),
             Effect.orElseSucceed(() => undefined),
           );
         },

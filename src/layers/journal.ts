@@ -4,7 +4,16 @@ import * as Layer from "effect/Layer";
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import { Host } from "../services/host.ts";
-import { FORMAT_VERSION, Journal, MARK_ENTRY, MILESTONE_CHANNEL, MILESTONE_ENTRY, Milestone, type Past, StoredMark } from "../services/journal.ts";
+import {
+  FORMAT_VERSION,
+  Journal,
+  MARK_ENTRY,
+  MILESTONE_CHANNEL,
+  MILESTONE_ENTRY,
+  Milestone,
+  type Past,
+  StoredMark,
+} from "../services/journal.ts";
 import { isFinished, recordOf, type Subagent, statusOf } from "../services/record.ts";
 import { listSome } from "../services/rules/text.ts";
 
@@ -15,7 +24,10 @@ const field = (value: unknown, key: string): unknown => (Predicate.hasProperty(v
 
 /** The ids in an entry, even a damaged or foreign one, so that none is given out again. */
 const idsIn = (data: unknown): string[] =>
-  [field(field(data, "status"), "id"), field(data, "ids")].flat().filter((id) => typeof id === "string" && /^sa-\d{1,9}$/.test(id)).map(String);
+  [field(field(data, "status"), "id"), field(data, "ids")]
+    .flat()
+    .filter((id) => typeof id === "string" && /^sa-\d{1,9}$/.test(id))
+    .map(String);
 
 export const JournalLive = Layer.effect(
   Journal,
@@ -26,7 +38,7 @@ export const JournalLive = Layer.effect(
     const past: Effect.Effect<Past> = Effect.gen(function* () {
       const records = new Map<string, Subagent>();
       const marks: StoredMark[] = [];
-      const skipped = { "damaged": new Set<string>(), "written by a newer version of this package": new Set<string>() };
+      const skipped = { damaged: new Set<string>(), "written by a newer version of this package": new Set<string>() };
       let highestId = 0;
       for (const { customType, data } of yield* host.entries) {
         if (customType !== MILESTONE_ENTRY && customType !== MARK_ENTRY) continue;
@@ -41,11 +53,14 @@ export const JournalLive = Layer.effect(
           records.set(data.status.id, recordOf(data.status, data.event === "accepted" ? undefined : data.outcome));
         } else {
           const newer = Number(field(data, "version")) > FORMAT_VERSION;
-          skipped[newer ? "written by a newer version of this package" : "damaged"].add(ids.join(", ") || "an unknown subagent");
+          skipped[newer ? "written by a newer version of this package" : "damaged"].add(
+            ids.join(", ") || "an unknown subagent",
+          );
         }
       }
       for (const [reason, names] of Object.entries(skipped)) {
-        if (names.size > 0) yield* host.warn(`Skipped stored entries that are ${reason}, about: ${listSome([...names], 10)}.`);
+        if (names.size > 0)
+          yield* host.warn(`Skipped stored entries that are ${reason}, about: ${listSome([...names], 10)}.`);
       }
       return { records: [...records.values()], marks, highestId };
     });
@@ -58,7 +73,8 @@ export const JournalLive = Layer.effect(
           ? { ...envelope, event: record.state, status, outcome: record.outcome }
           : { ...envelope, event: "accepted", status };
         yield* host.append(MILESTONE_ENTRY, milestone);
-        if (isFinished(record) && (record.usage.totalTokens > 0 || record.usage.cost.total > 0)) yield* host.addUsage(record);
+        if (isFinished(record) && (record.usage.totalTokens > 0 || record.usage.cost.total > 0))
+          yield* host.addUsage(record);
         yield* host.emit(MILESTONE_CHANNEL, milestone);
       }),
       mark: (mark, ids) => host.append(MARK_ENTRY, { ...envelope, mark, ids } satisfies StoredMark),

@@ -4,7 +4,14 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Labeler } from "../services/labeler.ts";
 import type { SpawnRequest } from "../services/request.ts";
-import { documentTitle, firstSentence, fitLabel, tellApart, ticketPaths, ticketTitle } from "../services/rules/labels.ts";
+import {
+  documentTitle,
+  firstSentence,
+  fitLabel,
+  tellApart,
+  ticketPaths,
+  ticketTitle,
+} from "../services/rules/labels.ts";
 import { isInside, readText, resolvePath } from "./files.ts";
 
 function titleOfTicketFile(prompt: string, cwd: string): string | undefined {
@@ -22,14 +29,19 @@ function titleOfTicketFile(prompt: string, cwd: string): string | undefined {
 
 export const labelerLayer = (sessionCwd: string): Layer.Layer<Labeler> => {
   const derive = ({ prompt, cwd }: SpawnRequest): string =>
-    fitLabel(ticketTitle(prompt) || titleOfTicketFile(prompt, resolvePath(sessionCwd, cwd ?? ".")) || firstSentence(prompt));
+    fitLabel(
+      ticketTitle(prompt) || titleOfTicketFile(prompt, resolvePath(sessionCwd, cwd ?? ".")) || firstSentence(prompt),
+    );
 
   return Layer.succeed(Labeler, {
     label: (requests) =>
       Effect.sync(() => {
         const given = requests.map(({ label }) => fitLabel(label ?? ""));
         const unlabelled = requests.filter((_, index) => !given[index]);
-        const derived = tellApart(unlabelled.map(derive), unlabelled.map(({ prompt }) => prompt)).values();
+        const derived = tellApart(
+          unlabelled.map(derive),
+          unlabelled.map(({ prompt }) => prompt),
+        ).values();
         return given.map((label) => label || derived.next().value || "subagent");
       }),
   });

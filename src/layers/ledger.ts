@@ -6,7 +6,16 @@ import * as PubSub from "effect/PubSub";
 import { type Refusal, refuse } from "../services/errors.ts";
 import { Journal } from "../services/journal.ts";
 import { type Change, DUTIES, type Duty, Ledger, type Mark } from "../services/ledger.ts";
-import { ACTIVE_STATES, type Active, type Finished, isActive, isFinished, isUnread, NO_USAGE, type Subagent } from "../services/record.ts";
+import {
+  ACTIVE_STATES,
+  type Active,
+  type Finished,
+  isActive,
+  isFinished,
+  isUnread,
+  NO_USAGE,
+  type Subagent,
+} from "../services/record.ts";
 import { listSome, quote } from "../services/rules/text.ts";
 
 /** The human is told even of an outcome that the agent has already dealt with. */
@@ -99,7 +108,15 @@ export const LedgerLive = Layer.effect(
         const ending = endings.get(id);
         if (!record || !ending) return;
         const { state } = outcome;
-        const finished: Finished = { ...record, state, outcome, completedAt, unread: true, needsInput: false, lastEvent: state };
+        const finished: Finished = {
+          ...record,
+          state,
+          outcome,
+          completedAt,
+          unread: true,
+          needsInput: false,
+          lastEvent: state,
+        };
         endings.delete(id);
         store(finished);
         yield* journal.milestone(finished);

@@ -41,7 +41,9 @@ export const chooseModel = Effect.fnUntraced(function* (
   return {
     model,
     thinking: clampThinkingLevel(model, thinking),
-    notes: fallsBack ? [`The agent's model ${quote(reference)} is not available, so it runs on ${fullName(model)}.`] : [],
+    notes: fallsBack
+      ? [`The agent's model ${quote(reference)} is not available, so it runs on ${fullName(model)}.`]
+      : [],
   };
 });
 
@@ -59,8 +61,14 @@ export function chooseRunner(
     return Effect.succeed(onlyParentReaches || (child.onlyReads && !child.loadsExtensions) ? "in-process" : "process");
   }
   if (setting === "process" && (keyIsParents || (fromExtension && !child.loadsExtensions))) {
-    const [source, fix] = keyIsParents ? ["--api-key", ""] : ["an extension", ', or name that extension in "extensions"'];
-    return Effect.fail(refuse(`A separate process cannot reach ${fullName(model)}, which depends on ${source}. Set "runner" to "auto"${fix}.`));
+    const [source, fix] = keyIsParents
+      ? ["--api-key", ""]
+      : ["an extension", ', or name that extension in "extensions"'];
+    return Effect.fail(
+      refuse(
+        `A separate process cannot reach ${fullName(model)}, which depends on ${source}. Set "runner" to "auto"${fix}.`,
+      ),
+    );
   }
   return Effect.succeed(setting);
 }

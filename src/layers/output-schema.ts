@@ -13,7 +13,13 @@ export const isWrapped = (schema: JsonSchema): boolean => schema.type !== "objec
 export function submitParameters(schema: JsonSchema): JsonSchema {
   if (!isWrapped(schema)) return schema;
   const { $defs, definitions, $schema, ...value } = schema;
-  return { type: "object", properties: { value }, required: ["value"], ...($defs ? { $defs } : {}), ...(definitions ? { definitions } : {}) };
+  return {
+    type: "object",
+    properties: { value },
+    required: ["value"],
+    ...($defs ? { $defs } : {}),
+    ...(definitions ? { definitions } : {}),
+  };
 }
 
 function unknownType(schema: unknown): unknown {
@@ -29,5 +35,7 @@ export function checkOutputSchema(schema: JsonSchema): Effect.Effect<void, Refus
     return Effect.fail(refuse('outputSchema must be a JSON Schema, such as {"type":"object","properties":{…}}.'));
   }
   const type = unknownType(schema);
-  return type ? Effect.fail(refuse(`outputSchema has the unknown type ${quote(String(type))}. Valid: ${TYPES.join(", ")}.`)) : Effect.void;
+  return type
+    ? Effect.fail(refuse(`outputSchema has the unknown type ${quote(String(type))}. Valid: ${TYPES.join(", ")}.`))
+    : Effect.void;
 }

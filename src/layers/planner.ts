@@ -27,18 +27,25 @@ interface Earlier extends StoredTranscript {
 }
 
 export const checkTask = (text: string): Effect.Effect<void, Refusal> => {
-  if (Buffer.byteLength(text) > LIMITS.fileBytes) return Effect.fail(refuse("The text is over the limit of 1 MB. Put it in a file and name the file."));
+  if (Buffer.byteLength(text) > LIMITS.fileBytes)
+    return Effect.fail(refuse("The text is over the limit of 1 MB. Put it in a file and name the file."));
   return text.trim() ? Effect.void : Effect.fail(refuse("The text is empty. Say what the subagent should do."));
 };
 
 /** Going on without a restriction that could not be read would give the child more than the user meant. */
-function checkRestrictions({ broken, values }: Configuration, request: SpawnRequest, agent: Agent | undefined): Effect.Effect<void, Refusal> {
+function checkRestrictions(
+  { broken, values }: Configuration,
+  request: SpawnRequest,
+  agent: Agent | undefined,
+): Effect.Effect<void, Refusal> {
   const profiles = [request.tools ?? (agent?.tools ? "" : values.defaultTools), ...(agent?.tools ?? [])];
   const needed = ["*", "extensions", "maxCostUsd", ...profiles.map((name) => `toolProfiles.${name.toLowerCase()}`)];
   if (!request.tools && !agent?.tools) needed.push("defaultTools");
   if (!request.model && !agent?.model) needed.push("defaultModel");
   const problem = needed.map((key) => broken.get(key)).find(Boolean);
-  return problem ? Effect.fail(refuse(`No subagent starts until this is fixed, because it may be a restriction. ${problem}`)) : Effect.void;
+  return problem
+    ? Effect.fail(refuse(`No subagent starts until this is fixed, because it may be a restriction. ${problem}`))
+    : Effect.void;
 }
 
 export const PlannerLive = Layer.effect(
@@ -65,13 +72,17 @@ export const PlannerLive = Layer.effect(
       const skipped = roster.skipped.find((file) => file.name === name.toLowerCase());
       if (skipped) return yield* refuse(`The agent file ${skipped.file} was skipped: ${skipped.reason}`);
       const names = [...roster.agents.values()].filter(({ hidden }) => !hidden).map((known) => known.name);
-      return yield* refuse(`Unknown agent ${quote(name)}. Nearest: ${nearest(name, names, 10).join(", ")}. Or leave agent out.`);
+      return yield* refuse(
+        `Unknown agent ${quote(name)}. Nearest: ${nearest(name, names, 10).join(", ")}. Or leave agent out.`,
+      );
     });
 
     const parentTools = (): ParentTools => {
       const active = api.getActiveTools();
       const all = api.getAllTools();
-      const usable = all.filter(({ name, exposure }) => active.includes(name) || exposure === "codemode" || exposure === "deferred");
+      const usable = all.filter(
+        ({ name, exposure }) => active.includes(name) || exposure === "codemode" || exposure === "deferred",
+      );
       return {
         known: all.map(({ name }) => name),
         usable: usable.map(({ name }) => name),
@@ -79,7 +90,11 @@ export const PlannerLive = Layer.effect(
       };
     };
 
-    const build = Effect.fn("Planner.plan")(function* (request: SpawnRequest, label: string, earlier?: Earlier): Effect.fn.Return<Plan, Refusal> {
+    const build = Effect.fn("Planner.plan")(function* (
+      request: SpawnRequest,
+      label: string,
+      earlier?: Earlier,
+    ): Effect.fn.Return<Plan, Refusal> {
       const { prompt, ...options } = request;
       yield* checkTask(prompt);
       if (request.outputSchema) yield* checkOutputSchema(request.outputSchema);
@@ -93,9 +108,13 @@ export const PlannerLive = Layer.effect(
       const usual = !allowed || allowed.includes(values.defaultContext) ? values.defaultContext : allowed[0];
       const context = request.context ?? agent?.context ?? usual ?? values.defaultContext;
       if (allowed && !allowed.includes(context)) {
-        return yield* refuse(`The agent ${agent.name} does not allow context "${context}". It allows: ${allowed.join(", ")}.`);
+        return yield* refuse(
+          `The agent ${agent.name} does not allow context "${context}". It allows: ${allowed.join(", ")}.`,
+        );
       }
-      const history = inherit(earlier?.context() ?? (context === "fork" ? ctx.sessionManager.buildSessionProjection().messages : []));
+      const history = inherit(
+        earlier?.context() ?? (context === "fork" ? ctx.sessionManager.buildSessionProjection().messages : []),
+      );
 
       const extensions = yield* checkExtensions([...values.extensions, ...(agent?.extensions ?? [])]);
       const levels = Math.min(values.maxDepth, ownBrief?.levels ?? Number.POSITIVE_INFINITY) - 1;
@@ -104,7 +123,15 @@ export const PlannerLive = Layer.effect(
       if (ownBrief) bounds.push({ tools: parent.usable, shell: ownBrief.shell });
       if (earlier) bounds.push({ tools: earlier.record.activeTools, shell: earlier.brief.shell });
       const grant = yield* Effect.fromResult(
-        grantTools({ profile: request.tools || undefined, agent, settings: values, parent, bounds, loadsExtensions: extensions.length > 0, maySpawn: levels > 0 }),
+        grantTools({
+          profile: request.tools || undefined,
+          agent,
+          settings: values,
+          parent,
+          bounds,
+          loadsExtensions: extensions.length > 0,
+          maySpawn: levels > 0,
+        }),
       );
 
       const { model, thinking, notes: modelNotes } = yield* chooseModel(ctx, request, agent, values.defaultModel);
@@ -125,7 +152,11 @@ export const PlannerLive = Layer.effect(
           model: fullName(model),
           thinking,
           tools: grant.profile,
-          activeTools: [...grant.tools, ...(grant.spawns ? SUBAGENT_TOOLS : []), ...(request.outputSchema ? [SUBMIT_TOOL] : [])],
+          activeTools: [
+            ...grant.tools,
+            ...(grant.spawns ? SUBAGENT_TOOLS : []),
+            ...(request.outputSchema ? [SUBMIT_TOOL] : []),
+          ],
           runner,
           wake: values.wake === "always" || (values.wake === "requested" && request.wake === true),
           continues: earlier?.record.id ?? null,
@@ -134,7 +165,9 @@ export const PlannerLive = Layer.effect(
         brief: {
           version: 1,
           options,
-          instructions: [CHILD_ROLE, checkout && worktreeRole(checkout.path, checkout.root), agent?.instructions].filter(Boolean).join("\n\n"),
+          instructions: [CHILD_ROLE, checkout && worktreeRole(checkout.path, checkout.root), agent?.instructions]
+            .filter(Boolean)
+            .join("\n\n"),
           shell: grant.shell,
           maxTurns: request.maxTurns ?? agent?.maxTurns ?? null,
           levels: grant.spawns ? levels : 0,
@@ -148,7 +181,11 @@ export const PlannerLive = Layer.effect(
         startupTimeoutMs: values.startupTimeoutMs,
         runTimeoutMs: request.timeoutMs || values.runTimeoutMs,
         maxCostUsd: values.maxCostUsd,
-        notes: [...grant.notes, ...modelNotes, ...(dirty ? ["Uncommitted changes were left out of its worktree."] : [])],
+        notes: [
+          ...grant.notes,
+          ...modelNotes,
+          ...(dirty ? ["Uncommitted changes were left out of its worktree."] : []),
+        ],
       };
     });
 
@@ -157,9 +194,15 @@ export const PlannerLive = Layer.effect(
       // It is planned afresh from the first request, so today's trust, ceiling and settings hold for it too.
       planSequel: Effect.fn("Planner.planSequel")(function* (record, prompt) {
         const stored = yield* transcripts.read(record);
-        if (record.worktree) return yield* refuse(`The work of ${record.id} is still in its worktree at ${record.worktree}. Spawn a subagent with that cwd.`);
+        if (record.worktree)
+          return yield* refuse(
+            `The work of ${record.id} is still in its worktree at ${record.worktree}. Spawn a subagent with that cwd.`,
+          );
         const { cwd, model, thinking, context, label } = record;
-        return yield* build({ ...stored.brief.options, prompt, cwd, model, thinking, context }, label, { ...stored, record });
+        return yield* build({ ...stored.brief.options, prompt, cwd, model, thinking, context }, label, {
+          ...stored,
+          record,
+        });
       }),
     });
   }),

@@ -69,7 +69,9 @@ export const SupervisorLive = Layer.effect(
         }
         yield* ledger.advance(job.record.id, "running");
         const outcome = yield* Effect.timeoutOption(child.value.outcome, runTimeoutMs || Number.POSITIVE_INFINITY);
-        return Option.getOrElse(outcome, () => failure("timed_out", "run_timeout", `It did not finish within ${runTimeoutMs} ms.`));
+        return Option.getOrElse(outcome, () =>
+          failure("timed_out", "run_timeout", `It did not finish within ${runTimeoutMs} ms.`),
+        );
       },
       Effect.catchCause((cause) => Effect.succeed(failure("failed", "crashed", messageOf(Cause.squash(cause))))),
     );
@@ -105,7 +107,9 @@ export const SupervisorLive = Layer.effect(
         if (outcome.state === "completed" && !job.plan.brief.checkout) yield* ledger.settle(id, outcome);
       }).pipe(Effect.scoped, Effect.ignoreCause);
       const outcome = yield* Deferred.await(job.verdict);
-      yield* outcome.state === "completed" ? ledger.settle(id, outcome) : settleStopped(job.record, outcome, transcript.lastSaid);
+      yield* outcome.state === "completed"
+        ? ledger.settle(id, outcome)
+        : settleStopped(job.record, outcome, transcript.lastSaid);
     }, Effect.scoped);
 
     const shutDown = Effect.gen(function* () {
@@ -123,13 +127,22 @@ export const SupervisorLive = Layer.effect(
       spawn: Effect.fn("Supervisor.spawn")(function* (plan) {
         if (closed) return yield* refuse("The session is ending.");
         if (jobs.size - plan.maxConcurrent >= LIMITS.queued) {
-          return yield* refuse(`The queue is full: at most ${LIMITS.queued} subagents can wait. Wait for some, or cancel some.`);
+          return yield* refuse(
+            `The queue is full: at most ${LIMITS.queued} subagents can wait. Wait for some, or cancel some.`,
+          );
         }
         yield* slots.resize(plan.maxConcurrent);
         const record = yield* ledger.accept(plan.facts, plan.brief.checkout?.path ?? null);
         const job: Job = { record, plan, verdict: Deferred.makeUnsafe(), early: [] };
         jobs.set(record.id, job);
-        yield* FiberMap.run(fibers, record.id, Effect.ensuring(supervise(job), Effect.sync(() => jobs.delete(record.id))));
+        yield* FiberMap.run(
+          fibers,
+          record.id,
+          Effect.ensuring(
+            supervise(job),
+            Effect.sync(() => jobs.delete(record.id)),
+          ),
+        );
         return yield* ledger.get(record.id);
       }, Effect.uninterruptible),
 

@@ -1,7 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { buildSessionContext, CURRENT_SESSION_VERSION, parseSessionEntries, type SessionEntry, sessionEntryToContextMessages } from "@earendil-works/pi-coding-agent";
+import {
+  buildSessionContext,
+  CURRENT_SESSION_VERSION,
+  parseSessionEntries,
+  type SessionEntry,
+  sessionEntryToContextMessages,
+} from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
@@ -13,7 +19,9 @@ import { type Message, type StoredTranscript, Transcript, Transcripts } from "..
 const isBrief = Schema.is(Brief);
 
 /** The brief in a child's session, and its place. What comes after it is the child's own. */
-export function findBrief(entries: ReadonlyArray<SessionEntry>): { readonly brief: Brief; readonly at: number } | undefined {
+export function findBrief(
+  entries: ReadonlyArray<SessionEntry>,
+): { readonly brief: Brief; readonly at: number } | undefined {
   const at = entries.findIndex((entry) => entry.type === "custom" && entry.customType === BRIEF_ENTRY);
   const entry = entries[at];
   return entry?.type === "custom" && isBrief(entry.data) ? { brief: entry.data, at } : undefined;
@@ -21,14 +29,25 @@ export function findBrief(entries: ReadonlyArray<SessionEntry>): { readonly brie
 
 function sessionFile(plan: Plan): string {
   const timestamp = new Date().toISOString();
-  const header = { type: "session", version: CURRENT_SESSION_VERSION, id: randomUUID(), timestamp, cwd: workingFolder(plan) };
+  const header = {
+    type: "session",
+    version: CURRENT_SESSION_VERSION,
+    id: randomUUID(),
+    timestamp,
+    cwd: workingFolder(plan),
+  };
   const bodies = [
     { type: "thinking_level_change", thinkingLevel: plan.facts.thinking },
     ...plan.history.map((message) => ({ type: "message", message })),
     { type: "custom", customType: BRIEF_ENTRY, data: plan.brief },
   ];
   const idOf = (index: number): string => index.toString(16).padStart(8, "0");
-  const entries = bodies.map((body, index) => ({ ...body, id: idOf(index), parentId: index > 0 ? idOf(index - 1) : null, timestamp }));
+  const entries = bodies.map((body, index) => ({
+    ...body,
+    id: idOf(index),
+    parentId: index > 0 ? idOf(index - 1) : null,
+    timestamp,
+  }));
   return [header, ...entries].map((entry) => `${JSON.stringify(entry)}\n`).join("");
 }
 
@@ -58,7 +77,10 @@ export const transcriptsLayer = (folder: () => string): Layer.Layer<Transcripts>
     const read = (record: Subagent): Effect.Effect<StoredTranscript, Refusal> =>
       Effect.try({
         try: () => readSessionFile(record.childSession),
-        catch: (error) => refuse(`${record.id} has no transcript: ${record.startedAt === null ? "it never started" : messageOf(error)}.`),
+        catch: (error) =>
+          refuse(
+            `${record.id} has no transcript: ${record.startedAt === null ? "it never started" : messageOf(error)}.`,
+          ),
       });
 
     return Transcripts.of({

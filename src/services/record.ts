@@ -19,7 +19,17 @@ export const State = Schema.Literals([...ACTIVE_STATES, ...TerminalState.literal
 export type State = typeof State.Type;
 
 const StopReason = Schema.Literals([
-  "stop", "length", "empty", "error", "crashed", "cancelled", "shutdown", "start_timeout", "run_timeout", "max_turns", "budget",
+  "stop",
+  "length",
+  "empty",
+  "error",
+  "crashed",
+  "cancelled",
+  "shutdown",
+  "start_timeout",
+  "run_timeout",
+  "max_turns",
+  "budget",
 ]);
 
 const tokenKinds = { input: Schema.Finite, output: Schema.Finite, cacheRead: Schema.Finite, cacheWrite: Schema.Finite };
@@ -115,7 +125,8 @@ export const idsOf = (records: ReadonlyArray<{ readonly id: string }>): string[]
 export const errorOf = (outcome: Outcome): string | null => (outcome.state === "completed" ? null : outcome.error);
 
 /** The result, or what a stopped child last said. */
-export const textOf = (outcome: Outcome): string => (outcome.state === "completed" ? outcome.result : (outcome.partial ?? ""));
+export const textOf = (outcome: Outcome): string =>
+  outcome.state === "completed" ? outcome.result : (outcome.partial ?? "");
 
 export const elapsedMs = (record: Subagent, now: number): number =>
   record.startedAt === null ? 0 : Math.max(0, (isFinished(record) ? record.completedAt : now) - record.startedAt);
@@ -123,10 +134,24 @@ export const elapsedMs = (record: Subagent, now: number): number =>
 export function statusOf(record: Subagent, now: number): Status {
   const derived = { adHoc: record.agent === null, elapsedMs: elapsedMs(record, now) };
   if (isActive(record)) {
-    return { ...record, ...derived, completedAt: null, stopReason: null, resultAvailable: false, unread: false, error: null };
+    return {
+      ...record,
+      ...derived,
+      completedAt: null,
+      stopReason: null,
+      resultAvailable: false,
+      unread: false,
+      error: null,
+    };
   }
   const { outcome, ...rest } = record;
-  return { ...rest, ...derived, stopReason: outcome.stopReason, resultAvailable: outcome.state === "completed", error: errorOf(outcome) };
+  return {
+    ...rest,
+    ...derived,
+    stopReason: outcome.stopReason,
+    resultAvailable: outcome.state === "completed",
+    error: errorOf(outcome),
+  };
 }
 
 export function recordOf(status: Status, outcome: Outcome | undefined): Subagent {
@@ -162,4 +187,9 @@ export const addUsage = (sum: Usage, more: unknown): Usage =>
 export const Summary = Schema.Struct({ id: Schema.String, label: Schema.String, state: TerminalState, error: Text });
 export type Summary = typeof Summary.Type;
 
-export const summaryOf = ({ id, label, state, outcome }: Finished): Summary => ({ id, label, state, error: errorOf(outcome) });
+export const summaryOf = ({ id, label, state, outcome }: Finished): Summary => ({
+  id,
+  label,
+  state,
+  error: errorOf(outcome),
+});

@@ -43,7 +43,9 @@ export const decodeCall = <Fields extends Readonly<Record<string, Schema.Codec<u
   const given = Predicate.isObject(input) ? Object.entries(input).filter(([, value]) => value != null) : undefined;
   const unknown = given?.find(([key]) => !Object.hasOwn(schema.fields, key));
   if (unknown) {
-    return Effect.fail(refuse(`Unknown parameter "${clip(unknown[0], 40)}". Valid: ${Object.keys(schema.fields).join(", ")}.`));
+    return Effect.fail(
+      refuse(`Unknown parameter "${clip(unknown[0], 40)}". Valid: ${Object.keys(schema.fields).join(", ")}.`),
+    );
   }
   return Schema.decodeUnknownEffect(schema)(given ? Object.fromEntries(given) : input).pipe(
     Effect.mapError((error) => refuse(clip(error.message, 400))),

@@ -34,7 +34,10 @@ export const SettingsFile = Schema.Struct({
       enabled: option(Schema.Boolean, "Show the widget."),
       defaultExpanded: option(Schema.Boolean, "Start with a row for each subagent."),
       keys: Schema.optionalKey(
-        Schema.Struct({ panel: option(Key, "Opens the panel."), deliver: option(Key, "Hands unread results to the agent.") }),
+        Schema.Struct({
+          panel: option(Key, "Opens the panel."),
+          deliver: option(Key, "Hands unread results to the agent."),
+        }),
       ),
     }),
   ),

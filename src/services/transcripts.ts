@@ -61,10 +61,15 @@ export class Transcript {
   }
 }
 
-export const contentText = (content: string | ReadonlyArray<{ readonly type: string; readonly text?: string }>): string =>
-  typeof content === "string" ? content : content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
+export const contentText = (
+  content: string | ReadonlyArray<{ readonly type: string; readonly text?: string }>,
+): string =>
+  typeof content === "string"
+    ? content
+    : content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
 
-export const replyText = (message: Message): string => (message.role === "assistant" ? contentText(message.content) : "");
+export const replyText = (message: Message): string =>
+  message.role === "assistant" ? contentText(message.content) : "";
 
 export interface StoredTranscript {
   readonly transcript: Transcript;

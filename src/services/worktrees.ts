@@ -9,7 +9,10 @@ export class Worktrees extends Context.Service<
   Worktrees,
   {
     /** Chooses a worktree of `revision` for a folder, and makes nothing yet. */
-    locate(cwd: string, revision: string): Effect.Effect<{ readonly checkout: Checkout; readonly dirty: boolean }, Refusal>;
+    locate(
+      cwd: string,
+      revision: string,
+    ): Effect.Effect<{ readonly checkout: Checkout; readonly dirty: boolean }, Refusal>;
     /** Makes the worktree. Closing the scope commits its changes to a branch, and only then removes it. */
     open(
       record: Subagent,

@@ -36,7 +36,9 @@ function parseFields(yaml: string): Map<string, unknown> {
   }
   if (!Predicate.isObject(parsed)) throw new Error("its front matter is not a list of keys and values");
   // Other packages write `disallowed_tools` and `max-turns`.
-  const entries = Object.entries(parsed).map(([key, value]) => [key.toLowerCase().replace(/[-_]/g, ""), value] as const);
+  const entries = Object.entries(parsed).map(
+    ([key, value]) => [key.toLowerCase().replace(/[-_]/g, ""), value] as const,
+  );
   return new Map(entries.filter(([, value]) => value !== null));
 }
 
@@ -82,12 +84,16 @@ export function parseAgent(content: string, file: string): Agent {
   const tools = readNames("tools", field("tools"));
   const denied = ["disallowedTools", "denyTools"].flatMap((key) => readNames(key, field(key)).on);
   // `{ write: false }` only takes from the default profile. `[]` and `{ "*": false }` start from nothing.
-  const namesNothing = field("tools") === undefined || (tools.on.length === 0 && tools.off.length > 0 && !tools.off.includes("*"));
+  const namesNothing =
+    field("tools") === undefined || (tools.on.length === 0 && tools.off.length > 0 && !tools.off.includes("*"));
   const contexts = readNames("allowedContexts", field("allowedContexts")).on;
   const maxTurns = field("maxTurns") === undefined ? 0 : Number(text("maxTurns"));
   if (!Number.isSafeInteger(maxTurns) || maxTurns < 0) throw expected("maxTurns", "a whole number", field("maxTurns"));
   // Elsewhere `extensions: true` means all of the parent's, which children here never load unnamed.
-  const extensions = typeof field("extensions") === "boolean" ? [] : [field("extensions") ?? []].flat().flatMap((item) => String(item).split(","));
+  const extensions =
+    typeof field("extensions") === "boolean"
+      ? []
+      : [field("extensions") ?? []].flat().flatMap((item) => String(item).split(","));
 
   return {
     name: clip(text("name") ?? fileStem(file), 100),
@@ -100,9 +106,15 @@ export function parseAgent(content: string, file: string): Agent {
     model: text("model"),
     thinking: field("thinking") === false ? "off" : choice("thinking", Thinking.literals),
     context: text("context")?.toLowerCase() === "fresh" ? "independent" : choice("context", ContextMode.literals),
-    allowedContexts: contexts.length > 0 ? contexts.flatMap((name) => choice("allowedContexts", ContextMode.literals, name) ?? []) : undefined,
+    allowedContexts:
+      contexts.length > 0
+        ? contexts.flatMap((name) => choice("allowedContexts", ContextMode.literals, name) ?? [])
+        : undefined,
     maxTurns: maxTurns || undefined,
-    extensions: extensions.map((source) => source.trim()).filter(Boolean).map((source) => locateExtension(source, file)),
+    extensions: extensions
+      .map((source) => source.trim())
+      .filter(Boolean)
+      .map((source) => locateExtension(source, file)),
     hidden: flag("hidden"),
   };
 }

@@ -28,7 +28,9 @@ function markdownFiles(folder: string, seen = new Set<string>()): string[] {
       .sort((a, b) => (a.name < b.name ? -1 : 1))
       .flatMap((entry) => {
         const path = join(folder, entry.name);
-        const isFolder = entry.isSymbolicLink() ? existsSync(path) && statSync(path).isDirectory() : entry.isDirectory();
+        const isFolder = entry.isSymbolicLink()
+          ? existsSync(path) && statSync(path).isDirectory()
+          : entry.isDirectory();
         return isFolder ? markdownFiles(path, seen) : /\.md$/i.test(entry.name) ? [path] : [];
       });
   } catch {

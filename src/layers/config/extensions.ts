@@ -11,12 +11,16 @@ const PACKAGE_SOURCE = /^(npm|git|builtin|https?|ssh):/;
 export function locateExtension(written: string, file: string): string {
   if (PACKAGE_SOURCE.test(written)) return written;
   const beside = resolvePath(dirname(file), written);
-  const installed = /^[\w-]+$/.test(written) ? ["", ".ts", ".js"].map((ending) => join(getAgentDir(), "extensions", written + ending)) : [];
+  const installed = /^[\w-]+$/.test(written)
+    ? ["", ".ts", ".js"].map((ending) => join(getAgentDir(), "extensions", written + ending))
+    : [];
   return installed.find((path) => existsSync(path)) ?? beside;
 }
 
 /** The missing one may be a permission gate, so a child does not start without it. */
 export function checkExtensions(sources: ReadonlyArray<string>): Effect.Effect<string[], Refusal> {
   const missing = sources.find((source) => isAbsolute(source) && !existsSync(source));
-  return missing ? Effect.fail(refuse(`The extension ${missing}, which children are to load, does not exist.`)) : Effect.succeed([...new Set(sources)]);
+  return missing
+    ? Effect.fail(refuse(`The extension ${missing}, which children are to load, does not exist.`))
+    : Effect.succeed([...new Set(sources)]);
 }

@@ -20,7 +20,10 @@ const GROUPS: ReadonlyMap<string, Fields> = new Map<string, Fields>([
 ]);
 
 const decode = (schema: Schema.Decoder<unknown>, value: unknown): Result.Result<unknown, string> =>
-  Result.mapError(Schema.decodeUnknownResult(schema)(value), (error) => `${oneLine(error.message)}, but it is ${clip(JSON.stringify(value), 60)}`);
+  Result.mapError(
+    Schema.decodeUnknownResult(schema)(value),
+    (error) => `${oneLine(error.message)}, but it is ${clip(JSON.stringify(value), 60)}`,
+  );
 
 const readProfile = ([name, value]: [string, unknown]): Reading =>
   BUILT_IN_PROFILES.includes(name.toLowerCase())
@@ -30,9 +33,11 @@ const readProfile = ([name, value]: [string, unknown]): Reading =>
 /** Each key is decoded by itself, so one bad value costs no other. */
 function readGroup(group: string, fields: Fields, object: object): Reading[] {
   return Object.entries(object).flatMap(([written, value]): Reading[] => {
-    const [name = written, schema] = Object.entries(fields).find(([known]) => known.toLowerCase() === written.toLowerCase()) ?? [];
+    const [name = written, schema] =
+      Object.entries(fields).find(([known]) => known.toLowerCase() === written.toLowerCase()) ?? [];
     const key = group ? `${group}.${name}` : name;
-    if (!schema) return [[key, Result.fail(`unknown setting; the nearest is "${nearest(name, Object.keys(fields), 1)[0]}"`)]];
+    if (!schema)
+      return [[key, Result.fail(`unknown setting; the nearest is "${nearest(name, Object.keys(fields), 1)[0]}"`)]];
     if (value === null || key === "$schema") return [];
     const inner = GROUPS.get(key);
     if (inner && Predicate.isObject(value)) return readGroup(key, inner, value);

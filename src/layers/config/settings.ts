@@ -22,7 +22,10 @@ export function mergeSettings(folders: ReadonlyArray<string>): Omit<Configuratio
     for (const [key, reading] of readSettingsFile(file)) {
       if (Result.isSuccess(reading)) {
         const value = reading.success;
-        good.set(key, key === "extensions" && Array.isArray(value) ? value.map((source) => locateExtension(source, file)) : value);
+        good.set(
+          key,
+          key === "extensions" && Array.isArray(value) ? value.map((source) => locateExtension(source, file)) : value,
+        );
         sources.set(key, file);
         broken.delete(key);
         continue;
@@ -62,7 +65,10 @@ export const SettingsLive = Layer.effect(
           // Reading the trust store takes a file lock, so it is left alone where there is nothing to trust.
           trusted = (files.length > 0 || hasTrustRequiringProjectResources(project)) && isTrusted(project);
           if (trusted) folders.push(join(project, CONFIG_DIR_NAME));
-          else if (files.length > 0) ignored.push(`Ignoring ${files.join(" and ")}: the folder is not trusted. To trust it, run /trust in ${project}.`);
+          else if (files.length > 0)
+            ignored.push(
+              `Ignoring ${files.join(" and ")}: the folder is not trusted. To trust it, run /trust in ${project}.`,
+            );
         }
         const merged = mergeSettings(folders);
         const problems = [...merged.problems, ...ignored];

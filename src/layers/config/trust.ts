@@ -1,6 +1,14 @@
 import { existsSync, realpathSync } from "node:fs";
 import { join } from "node:path";
-import { CONFIG_DIR_NAME, type ExtensionContext, getAgentDir, hasTrustRequiringProjectResources, ProjectTrustStore, parseArgs, SettingsManager } from "@earendil-works/pi-coding-agent";
+import {
+  CONFIG_DIR_NAME,
+  type ExtensionContext,
+  getAgentDir,
+  hasTrustRequiringProjectResources,
+  ProjectTrustStore,
+  parseArgs,
+  SettingsManager,
+} from "@earendil-works/pi-coding-agent";
 import { isInside } from "../files.ts";
 
 export const SETTINGS_FILE = "subagents.json";
@@ -28,7 +36,11 @@ export function trustTest(ctx: ExtensionContext, inherited: boolean | undefined)
       const stored = new ProjectTrustStore(getAgentDir()).get(cwd);
       const ofProject = isInside(realpathSync(home), realpathSync(cwd)) ? decidedAtStart : undefined;
       if (stored === false || ofProject === false) return false;
-      return stored ?? ofProject ?? SettingsManager.create(cwd, getAgentDir(), { projectTrusted: false }).getDefaultProjectTrust() === "always";
+      return (
+        stored ??
+        ofProject ??
+        SettingsManager.create(cwd, getAgentDir(), { projectTrusted: false }).getDefaultProjectTrust() === "always"
+      );
     } catch {
       // An unreadable trust store trusts nothing.
       return false;

@@ -82,7 +82,11 @@ export function drive(link: Link, plan: Plan, observer: Observer): Child {
         return spend(event.result);
       case "entry_appended": {
         const { entry } = event;
-        if (entry.type === "custom_message") observer.show({ type: "message", message: { ...entry, role: "custom", timestamp: Date.parse(entry.timestamp) } });
+        if (entry.type === "custom_message")
+          observer.show({
+            type: "message",
+            message: { ...entry, role: "custom", timestamp: Date.parse(entry.timestamp) },
+          });
         return spend(entry);
       }
       default:
@@ -92,7 +96,9 @@ export function drive(link: Link, plan: Plan, observer: Observer): Child {
 
   const prompt = (text: string): Effect.Effect<void, ChildError> =>
     Effect.flatMap(link.prompt(asText(text)), (disposition) =>
-      disposition === "handled" ? new ChildError({ message: "One of its extensions took the task, so no run started." }) : Effect.void,
+      disposition === "handled"
+        ? new ChildError({ message: "One of its extensions took the task, so no run started." })
+        : Effect.void,
     );
 
   /** A message that came after the last turn starts one more. */
@@ -120,7 +126,9 @@ export function drive(link: Link, plan: Plan, observer: Observer): Child {
         for (const event of yield* Queue.takeAll(link.events)) {
           yield* report(event);
           const outcome =
-            event.type === "agent_settled" ? yield* settle : event.type === "turn_end" && tally.overrun(usage.cost.total, plan.maxCostUsd);
+            event.type === "agent_settled"
+              ? yield* settle
+              : event.type === "turn_end" && tally.overrun(usage.cost.total, plan.maxCostUsd);
           if (outcome) return outcome;
         }
       }
@@ -129,7 +137,8 @@ export function drive(link: Link, plan: Plan, observer: Observer): Child {
 }
 
 /** Without an MCP tool in its list Pi would keep them all callable from codemode. */
-export const excludedTools = ({ facts }: Plan): string[] => (facts.activeTools.some((tool) => tool.startsWith("mcp__")) ? [] : ["mcp__*"]);
+export const excludedTools = ({ facts }: Plan): string[] =>
+  facts.activeTools.some((tool) => tool.startsWith("mcp__")) ? [] : ["mcp__*"];
 
 /** This package registers it in a child once it has read its brief and set its guards. */
 export const READY_COMMAND = "subagent-child-ready";
@@ -137,4 +146,6 @@ export const READY_COMMAND = "subagent-child-ready";
 export const requireReady = (commands: ReadonlyArray<{ readonly name: string }>): Effect.Effect<void, ChildError> =>
   commands.some(({ name }) => name === READY_COMMAND)
     ? Effect.void
-    : Effect.fail(new ChildError({ message: "This package did not start inside it, so its limits could not be enforced." }));
+    : Effect.fail(
+        new ChildError({ message: "This package did not start inside it, so its limits could not be enforced." }),
+      );

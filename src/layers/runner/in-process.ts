@@ -1,4 +1,14 @@
-import { type AgentSession, createAgentSession, createBashToolDefinition, defineTool, type ExtensionUIContext, type ExtensionUIDialogOptions, type ResourceLoader, SessionManager, type ToolDefinition } from "@earendil-works/pi-coding-agent";
+import {
+  type AgentSession,
+  createAgentSession,
+  createBashToolDefinition,
+  defineTool,
+  type ExtensionUIContext,
+  type ExtensionUIDialogOptions,
+  type ResourceLoader,
+  SessionManager,
+  type ToolDefinition,
+} from "@earendil-works/pi-coding-agent";
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
@@ -17,7 +27,8 @@ import { killStrays, newRunTag } from "./strays.ts";
 const CLOSE_GRACE = "2 seconds";
 
 const childError = (error: unknown): ChildError => new ChildError({ message: messageOf(error) });
-const attempt = <A>(call: () => Promise<A>): Effect.Effect<A, ChildError> => Effect.tryPromise({ try: call, catch: childError });
+const attempt = <A>(call: () => Promise<A>): Effect.Effect<A, ChildError> =>
+  Effect.tryPromise({ try: call, catch: childError });
 
 /** Shares a load between children. One that failed is tried again. */
 function shared<K, A>(loads: Map<K, Promise<A>>, key: K, load: () => Promise<A>): Promise<A> {
@@ -40,13 +51,17 @@ function taggedBash({ cwd, settingsManager }: Project, resources: ResourceLoader
   return [defineTool(bash)];
 }
 
-function dialogsOf(silent: ExtensionUIContext, ask: (dialog: Dialog, signal?: AbortSignal) => Promise<Answer>): ExtensionUIContext {
+function dialogsOf(
+  silent: ExtensionUIContext,
+  ask: (dialog: Dialog, signal?: AbortSignal) => Promise<Answer>,
+): ExtensionUIContext {
   const answer = (dialog: Dialog, options?: ExtensionUIDialogOptions): Promise<Answer> =>
     ask({ ...dialog, timeout: options?.timeout }, options?.signal).catch(() => undefined);
   const text = (given: Answer): string | undefined => (typeof given === "string" ? given : undefined);
   const dialogs: Pick<ExtensionUIContext, Dialog["method"]> = {
     select: (title, choices, options) => answer({ method: "select", title, options: choices }, options).then(text),
-    confirm: (title, message, options) => answer({ method: "confirm", title, message }, options).then((given) => given === true),
+    confirm: (title, message, options) =>
+      answer({ method: "confirm", title, message }, options).then((given) => given === true),
     input: (title, placeholder, options) => answer({ method: "input", title, placeholder }, options).then(text),
     editor: (title, prefill) => answer({ method: "editor", title, prefill }).then(text),
   };
@@ -54,7 +69,9 @@ function dialogsOf(silent: ExtensionUIContext, ask: (dialog: Dialog, signal?: Ab
 }
 
 const close = (session: AgentSession): Effect.Effect<void> =>
-  attempt(() => Promise.all([session.abort(), session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" })])).pipe(
+  attempt(() =>
+    Promise.all([session.abort(), session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" })]),
+  ).pipe(
     Effect.timeoutOption(CLOSE_GRACE),
     Effect.interruptible,
     Effect.ignore,
@@ -66,7 +83,11 @@ const linkTo = (session: AgentSession, events: Queue.Queue<PiEvent, ChildError>)
   prompt: (text) =>
     Effect.callback((resume) => {
       session
-        .prompt(text, { expandPromptTemplates: false, source: "rpc", preflightResult: (disposition) => resume(Effect.succeed(disposition)) })
+        .prompt(text, {
+          expandPromptTemplates: false,
+          source: "rpc",
+          preflightResult: (disposition) => resume(Effect.succeed(disposition)),
+        })
         .catch((error) => {
           resume(Effect.fail(childError(error)));
           Queue.failCauseUnsafe(events, Cause.fail(childError(error)));
@@ -86,15 +107,22 @@ export const makeInProcessRunner: Effect.Effect<Runner["Service"], never, Pi> = 
       const { facts, brief } = plan;
       const cwd = workingFolder(plan);
       const { provider, id } = splitName(facts.model);
-      const parentModel = ctx.model && fullName(ctx.model) === facts.model ? ctx.model : ctx.modelRegistry.find(provider, id);
+      const parentModel =
+        ctx.model && fullName(ctx.model) === facts.model ? ctx.model : ctx.modelRegistry.find(provider, id);
       if (!parentModel) return yield* new ChildError({ message: `The model ${facts.model} is no longer available.` });
 
       // An extension can register providers, so a child that loads any gets a runtime to itself.
       const bridge = (): ReturnType<typeof bridgeModel> => bridgeModel(ctx.modelRegistry, parentModel);
       const load = (): Promise<Project> => loadProject(cwd, brief.trusted);
-      const { modelRuntime, model } = yield* attempt(() => (plan.extensions.length > 0 ? bridge() : shared(bridges, JSON.stringify(parentModel), bridge)));
-      const project = yield* attempt(() => (brief.checkout ? load() : shared(projects, `${brief.trusted} ${cwd}`, load)));
-      const resourceLoader = yield* attempt(() => childResources(project, plan.extensions, childExtension(brief.levels)));
+      const { modelRuntime, model } = yield* attempt(() =>
+        plan.extensions.length > 0 ? bridge() : shared(bridges, JSON.stringify(parentModel), bridge),
+      );
+      const project = yield* attempt(() =>
+        brief.checkout ? load() : shared(projects, `${brief.trusted} ${cwd}`, load),
+      );
+      const resourceLoader = yield* attempt(() =>
+        childResources(project, plan.extensions, childExtension(brief.levels)),
+      );
 
       const tag = facts.activeTools.includes("bash") ? newRunTag() : undefined;
       if (tag) yield* Effect.addFinalizer(() => Effect.ignore(Effect.try(() => killStrays(tag))));
@@ -117,7 +145,9 @@ export const makeInProcessRunner: Effect.Effect<Runner["Service"], never, Pi> = 
       const events = yield* Queue.unbounded<PiEvent, ChildError>();
       session.subscribe((event) => Queue.offerUnsafe(events, event));
       const run = yield* FiberSet.makeRuntimePromise();
-      const uiContext = dialogsOf(session.extensionRunner.getUIContext(), (dialog, signal) => run(observer.ask(dialog), { signal }));
+      const uiContext = dialogsOf(session.extensionRunner.getUIContext(), (dialog, signal) =>
+        run(observer.ask(dialog), { signal }),
+      );
       yield* attempt(() => session.bindExtensions({ uiContext, mode: "rpc" }));
       yield* requireReady(session.extensionRunner.getRegisteredCommands());
       return drive(linkTo(session, events), plan, observer);

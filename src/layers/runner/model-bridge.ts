@@ -6,7 +6,10 @@ import { VIRTUAL_API } from "../model-choice.ts";
  * A runtime that sends every request for one model through the parent's registry. Pi does not share its own
  * runtime, and this way a child has the parent's providers, routers and credentials without holding a key.
  */
-export async function bridgeModel(registry: ModelRegistry, parentModel: Model<Api>): Promise<{ modelRuntime: ModelRuntime; model: Model<Api> }> {
+export async function bridgeModel(
+  registry: ModelRegistry,
+  parentModel: Model<Api>,
+): Promise<{ modelRuntime: ModelRuntime; model: Model<Api> }> {
   // To the child a virtual model is an ordinary one. The parent routes it.
   const model = parentModel.api === VIRTUAL_API ? { ...parentModel, api: "subagent-bridge" } : parentModel;
   const provider: Provider = {
@@ -17,7 +20,11 @@ export async function bridgeModel(registry: ModelRegistry, parentModel: Model<Ap
     stream: (_model, context, options) => registry.stream(parentModel, context, options),
     streamSimple: (_model, context, options) => registry.streamSimple(parentModel, context, options),
   };
-  const modelRuntime = await ModelRuntime.create({ credentials: new InMemoryCredentialStore(), modelsPath: null, refreshOnCreate: false });
+  const modelRuntime = await ModelRuntime.create({
+    credentials: new InMemoryCredentialStore(),
+    modelsPath: null,
+    refreshOnCreate: false,
+  });
   modelRuntime.registerNativeProvider(provider);
   return { modelRuntime, model };
 }

@@ -21,10 +21,17 @@ const Commands = Schema.Struct({ commands: Schema.Array(Schema.Struct({ name: Sc
 const Accepted = Schema.Struct({ disposition: Schema.String });
 const Queued = Schema.Struct({ steering: Schema.Array(Schema.String) });
 
-const query = <A>(pi: Connection, schema: Schema.Decoder<A>, command: Parameters<Connection["request"]>[0]): Effect.Effect<A, ChildError> =>
+const query = <A>(
+  pi: Connection,
+  schema: Schema.Decoder<A>,
+  command: Parameters<Connection["request"]>[0],
+): Effect.Effect<A, ChildError> =>
   pi.request(command).pipe(
     Effect.flatMap(Schema.decodeUnknownEffect(schema)),
-    Effect.catchTag("SchemaError", () => new ChildError({ message: `Its Pi gave an unexpected answer to "${command.type}".` })),
+    Effect.catchTag(
+      "SchemaError",
+      () => new ChildError({ message: `Its Pi gave an unexpected answer to "${command.type}".` }),
+    ),
   );
 
 /** Pi only warns of a wrong model, and goes on without an extension that failed. Neither may run a task. */
@@ -42,35 +49,40 @@ const linkTo = (pi: Connection): Link => ({
   takeQueued: Effect.map(query(pi, Queued, { type: "clear_queue" }), ({ steering }) => steering),
 });
 
-export const makeProcessRunner: Effect.Effect<Runner["Service"], never, Pi | ChildProcessSpawner | Scope.Scope> = Effect.gen(function* () {
-  const { entry } = yield* Pi;
-  const spawner = yield* ChildProcessSpawner;
-  const spares = yield* makeSparePool<Connection, ChildError>();
+export const makeProcessRunner: Effect.Effect<Runner["Service"], never, Pi | ChildProcessSpawner | Scope.Scope> =
+  Effect.gen(function* () {
+    const { entry } = yield* Pi;
+    const spawner = yield* ChildProcessSpawner;
+    const spares = yield* makeSparePool<Connection, ChildError>();
 
-  // The child's stdin stays open for as long as it should live: at EOF it ends, even if we were killed.
-  const boot = Effect.fnUntraced(function* (cwd: string, args: ReadonlyArray<string>) {
-    const tag = newRunTag();
-    yield* Effect.addFinalizer(() => Effect.ignore(Effect.try(() => killStrays(tag))));
-    const env = { ...process.env, ...NO_PARENT_VARIABLES, [tag]: "1" };
-    const options = { cwd, env, forceKillAfter: FORCE_KILL_AFTER, windowsHide: true } as const;
-    return yield* connect(ChildProcess.make(process.execPath, [...args, `--${TAG_FLAG}=${tag}`], options));
-  }, Effect.provideService(ChildProcessSpawner, spawner));
+    // The child's stdin stays open for as long as it should live: at EOF it ends, even if we were killed.
+    const boot = Effect.fnUntraced(
+      function* (cwd: string, args: ReadonlyArray<string>) {
+        const tag = newRunTag();
+        yield* Effect.addFinalizer(() => Effect.ignore(Effect.try(() => killStrays(tag))));
+        const env = { ...process.env, ...NO_PARENT_VARIABLES, [tag]: "1" };
+        const options = { cwd, env, forceKillAfter: FORCE_KILL_AFTER, windowsHide: true } as const;
+        return yield* connect(ChildProcess.make(process.execPath, [...args, `--${TAG_FLAG}=${tag}`], options));
+      },
+      Effect.provideService(ChildProcessSpawner, spawner),
+    );
 
-  return Runner.of({
-    open: Effect.fn("ProcessRunner.open")(function* (plan, observer) {
-      const cwd = workingFolder(plan);
-      const args = childArguments(plan, entry);
-      const sessionPath = plan.facts.childSession;
-      const key = JSON.stringify([cwd, args, process.env]);
-      // Switching sessions makes Pi read its settings, credentials and context files again, so a spare is never stale.
-      const spare = yield* spares.take(key);
-      const switched = spare && (yield* Effect.isSuccess(spare.request({ type: "switch_session", sessionPath })));
-      const pi = switched ? spare : yield* boot(cwd, [...args, "--session", sessionPath]);
-      pi.ask = observer.ask;
-      yield* verify(pi, plan.facts.model);
-      // Other extensions start servers when they load, and a worktree's folder is never used again.
-      if (plan.extensions.length === 0 && !plan.brief.checkout) yield* spares.prepare(key, boot(cwd, [...args, "--no-session"]));
-      return drive(linkTo(pi), plan, observer);
-    }),
+    return Runner.of({
+      open: Effect.fn("ProcessRunner.open")(function* (plan, observer) {
+        const cwd = workingFolder(plan);
+        const args = childArguments(plan, entry);
+        const sessionPath = plan.facts.childSession;
+        const key = JSON.stringify([cwd, args, process.env]);
+        // Switching sessions makes Pi read its settings, credentials and context files again, so a spare is never stale.
+        const spare = yield* spares.take(key);
+        const switched = spare && (yield* Effect.isSuccess(spare.request({ type: "switch_session", sessionPath })));
+        const pi = switched ? spare : yield* boot(cwd, [...args, "--session", sessionPath]);
+        pi.ask = observer.ask;
+        yield* verify(pi, plan.facts.model);
+        // Other extensions start servers when they load, and a worktree's folder is never used again.
+        if (plan.extensions.length === 0 && !plan.brief.checkout)
+          yield* spares.prepare(key, boot(cwd, [...args, "--no-session"]));
+        return drive(linkTo(pi), plan, observer);
+      }),
+    });
   });
-});

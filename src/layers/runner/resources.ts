@@ -1,4 +1,14 @@
-import { createCodemodeExtension, createMcpExtension, createToolSearchExtension, DefaultResourceLoader, type ExtensionFactory, getAgentDir, type InlineExtension, type ResourceLoader, SettingsManager } from "@earendil-works/pi-coding-agent";
+import {
+  createCodemodeExtension,
+  createMcpExtension,
+  createToolSearchExtension,
+  DefaultResourceLoader,
+  type ExtensionFactory,
+  getAgentDir,
+  type InlineExtension,
+  type ResourceLoader,
+  SettingsManager,
+} from "@earendil-works/pi-coding-agent";
 import { parentExclusions } from "./command-line.ts";
 
 /** What the in-process children of one folder share: Pi's settings, and its skills and context files. */
@@ -26,7 +36,11 @@ const builtIns = (): InlineExtension[] => [
 ];
 
 /** The project's shared resources, with extension instances of the child's own. */
-export async function childResources({ cwd, loader }: Project, sources: ReadonlyArray<string>, own: ExtensionFactory): Promise<ResourceLoader> {
+export async function childResources(
+  { cwd, loader }: Project,
+  sources: ReadonlyArray<string>,
+  own: ExtensionFactory,
+): Promise<ResourceLoader> {
   const child = new DefaultResourceLoader({
     cwd,
     agentDir: getAgentDir(),

@@ -26,9 +26,12 @@ const Response = Schema.Struct({
   error: Schema.optional(Schema.String),
 });
 const isResponse = Schema.is(Response);
-const isDialog = Schema.is(Schema.Struct({ type: Schema.Literal("extension_ui_request"), id: Schema.String, ...Dialog.fields }));
+const isDialog = Schema.is(
+  Schema.Struct({ type: Schema.Literal("extension_ui_request"), id: Schema.String, ...Dialog.fields }),
+);
 /** The child is the same build as the parent, so an event is taken to have the shape of its type. */
-const isEvent = (record: unknown): record is PiEvent => Predicate.hasProperty(record, "type") && typeof record.type === "string";
+const isEvent = (record: unknown): record is PiEvent =>
+  Predicate.hasProperty(record, "type") && typeof record.type === "string";
 const parseJson = Option.liftThrowable((line: string): unknown => JSON.parse(line));
 
 const responseTo = (answer: Answer): object =>
@@ -47,7 +50,9 @@ export const connect = Effect.fn("Rpc.connect")(function* (
 ): Effect.fn.Return<Connection, ChildError, ChildProcessSpawner | Scope.Scope> {
   const spawner = yield* ChildProcessSpawner;
   const scope = yield* Effect.scope;
-  const handle = yield* spawner.spawn(command).pipe(Effect.mapError(({ message }) => new ChildError({ message: `Pi could not be started: ${message}` })));
+  const handle = yield* spawner
+    .spawn(command)
+    .pipe(Effect.mapError(({ message }) => new ChildError({ message: `Pi could not be started: ${message}` })));
   const outbox = yield* Queue.unbounded<string>();
   const events = yield* Queue.unbounded<PiEvent, ChildError>();
   const death = yield* Deferred.make<never, ChildError>();
@@ -62,7 +67,9 @@ export const connect = Effect.fn("Rpc.connect")(function* (
     noise = (noise + text.slice(-NOISE_CHARS)).slice(-NOISE_CHARS);
   };
   const die = (how: string): Effect.Effect<unknown> => {
-    const error = new ChildError({ message: `Its Pi process ${how}.${noise.trim() && ` Last output: ${noise.trim()}`}` });
+    const error = new ChildError({
+      message: `Its Pi process ${how}.${noise.trim() && ` Last output: ${noise.trim()}`}`,
+    });
     return Effect.andThen(Deferred.fail(death, error), Queue.fail(events, error));
   };
 
@@ -87,7 +94,9 @@ export const connect = Effect.fn("Rpc.connect")(function* (
       return reply ? Deferred.succeed(reply, record) : Effect.void;
     }
     if (isDialog(record)) {
-      const answered = Effect.flatMap(connection.ask(record), (answer) => send({ type: "extension_ui_response", id: record.id, ...responseTo(answer) }));
+      const answered = Effect.flatMap(connection.ask(record), (answer) =>
+        send({ type: "extension_ui_response", id: record.id, ...responseTo(answer) }),
+      );
       return Effect.forkIn(answered, scope);
     }
     return isEvent(record) ? Queue.offer(events, record) : Effect.sync(() => hear(`${line}\n`));
@@ -113,7 +122,8 @@ export const connect = Effect.fn("Rpc.connect")(function* (
   ).pipe(Effect.ignore, Effect.forkScoped);
   yield* Effect.gen(function* () {
     const how = yield* Effect.match(handle.exitStatus, {
-      onSuccess: (status) => (status._tag === "Exited" ? `exited with code ${status.code}` : `was killed by ${status.signal}`),
+      onSuccess: (status) =>
+        status._tag === "Exited" ? `exited with code ${status.code}` : `was killed by ${status.signal}`,
       onFailure: ({ message }) => `was lost (${message})`,
     });
     yield* Effect.timeoutOption(Fiber.await(reading), LAST_OUTPUT);

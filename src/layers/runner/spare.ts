@@ -16,7 +16,11 @@ export interface SparePool<A, E> {
 }
 
 /** Keeps at most one booted resource in reserve. A fiber owns it, so interrupting that fiber releases it. */
-export const makeSparePool = Effect.fnUntraced(function* <A, E>(): Effect.fn.Return<SparePool<A, E>, never, Scope.Scope> {
+export const makeSparePool = Effect.fnUntraced(function* <A, E>(): Effect.fn.Return<
+  SparePool<A, E>,
+  never,
+  Scope.Scope
+> {
   interface Spare {
     readonly key: string;
     /** Set when it is taken or replaced, so that its owner stops waiting. */

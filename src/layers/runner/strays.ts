@@ -19,11 +19,21 @@ function carries(pid: string, tag: string): boolean {
 }
 
 function taggedProcesses(tag: string): number[] {
-  if (process.platform === "linux") return readdirSync("/proc").filter((name) => /^\d+$/.test(name) && carries(name, tag)).map(Number);
+  if (process.platform === "linux")
+    return readdirSync("/proc")
+      .filter((name) => /^\d+$/.test(name) && carries(name, tag))
+      .map(Number);
   // On Windows a job object ends a process's children with it.
   if (process.platform !== "darwin") return [];
-  const table = execFileSync("/bin/ps", ["-xwwE", "-o", "pid=,command="], { encoding: "utf8", env: {}, maxBuffer: 2 ** 28 });
-  return table.split("\n").filter((row) => row.includes(`${tag}=`)).map((row) => Number.parseInt(row, 10));
+  const table = execFileSync("/bin/ps", ["-xwwE", "-o", "pid=,command="], {
+    encoding: "utf8",
+    env: {},
+    maxBuffer: 2 ** 28,
+  });
+  return table
+    .split("\n")
+    .filter((row) => row.includes(`${tag}=`))
+    .map((row) => Number.parseInt(row, 10));
 }
 
 /** Kills every other process that carries the tag. It looks again, since one may fork while it is being found. */

@@ -53,7 +53,9 @@ export function ticketTitle(prompt: string): string | undefined {
   const top = head(prompt);
   const line = /^[ \t>*-]{0,8}ticket\**:\**[ \t]*(.+)/im.exec(top)?.[1];
   const wiki = /\[\[[^\]|\n]{1,200}\|([^\]\n]{1,200})\]\]/.exec(top)?.[1];
-  const link = [...top.matchAll(/\[([^\]\n]{1,200})\]\(([^)\s]{1,500})\)/g)].find(([, , url]) => TICKET_PATH.test(url ?? ""));
+  const link = [...top.matchAll(/\[([^\]\n]{1,200})\]\(([^)\s]{1,500})\)/g)].find(([, , url]) =>
+    TICKET_PATH.test(url ?? ""),
+  );
   // A line that holds only a path is better answered by that file's heading.
   const named = line && !/^\S+\.md$/i.test(plain(line)) ? plain(line) : undefined;
   return documentTitle(top) || named || wiki || link?.[1];
@@ -67,7 +69,9 @@ function withoutFiller(sentence: string): string {
 /** The first sentence that says what to do. One that is marked as the task beats any preamble before it. */
 export function firstSentence(prompt: string): string {
   const body = head(prompt).replace(FRONT_MATTER, "");
-  const marked = /^#{1,6} +(?:your )?task:?$|(?:^|(?<=[.!] ))\**(?:(?:your )?task\**:|your (?:task|job) is)/im.exec(body);
+  const marked = /^#{1,6} +(?:your )?task:?$|(?:^|(?<=[.!] ))\**(?:(?:your )?task\**:|your (?:task|job) is)/im.exec(
+    body,
+  );
   const sentences = body
     .slice(marked?.index)
     .split(SENTENCE_END)
@@ -106,7 +110,11 @@ export function tellApart(labels: ReadonlyArray<string>, prompts: ReadonlyArray<
     const own = group.map((index) => prompts[index] ?? "");
     const apart =
       tries > 0 && new Set(own).size > 1
-        ? tellApart(fromDifference(own).map((found) => found || label), own, tries - 1)
+        ? tellApart(
+            fromDifference(own).map((found) => found || label),
+            own,
+            tries - 1,
+          )
         : own.map((_, position) => `${label} (${position + 1})`);
     for (const [position, index] of group.entries()) result[index] = apart[position] ?? label;
   }

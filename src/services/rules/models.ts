@@ -12,7 +12,11 @@ export function splitName(name: string): ModelName {
   return { provider: name.slice(0, slash), id: name.slice(slash + 1) };
 }
 
-const words = (text: string): string => ` ${text.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, " ").trim()} `;
+const words = (text: string): string =>
+  ` ${text
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]+/gu, " ")
+    .trim()} `;
 
 const undated = (id: string): string => id.replace(/[-@]\d{8}$/, "");
 
@@ -30,7 +34,9 @@ function match<M extends ModelName>(name: string, models: ReadonlyArray<M>, pare
   const isHome = (model: M): number => Number(model.provider === parent?.provider);
   return candidates.sort(
     (a, b) =>
-      isHome(b) - isHome(a) || version(b.id).localeCompare(version(a.id), "en", { numeric: true }) || a.id.length - b.id.length,
+      isHome(b) - isHome(a) ||
+      version(b.id).localeCompare(version(a.id), "en", { numeric: true }) ||
+      a.id.length - b.id.length,
   )[0];
 }
 

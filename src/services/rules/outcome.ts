@@ -34,7 +34,8 @@ export class RunTally {
       if (message.stopReason !== "error") this.turns++;
     } else if (message.role === "toolResult" && message.toolName === SUBMIT_TOOL && this.brief.options.outputSchema) {
       const { details, isError } = message;
-      if (!isError && Predicate.hasProperty(details, "value") && isJson(details.value)) this.submitted = { value: details.value };
+      if (!isError && Predicate.hasProperty(details, "value") && isJson(details.value))
+        this.submitted = { value: details.value };
       else this.rejected++;
     }
   }
@@ -44,7 +45,9 @@ export class RunTally {
     if (this.last?.stopReason !== "toolUse") return undefined;
     if (this.pastTurnLimit) return this.outcome();
     if (this.rejected >= MOST_REJECTED_SUBMISSIONS) {
-      return this.submitted ? this.outcome() : failure("failed", "error", `${this.rejected} results in a row did not match outputSchema.`);
+      return this.submitted
+        ? this.outcome()
+        : failure("failed", "error", `${this.rejected} results in a row did not match outputSchema.`);
     }
     if (maxCostUsd === undefined || cost < maxCostUsd) return undefined;
     return this.submitted
@@ -60,7 +63,8 @@ export class RunTally {
     if (last.stopReason === "error" || last.stopReason === "aborted") {
       return failure("failed", "error", last.errorMessage || `The model's request ended as "${last.stopReason}".`);
     }
-    if (last.stopReason === "length") return failure("failed", "length", "The answer was cut off at the model's output limit.");
+    if (last.stopReason === "length")
+      return failure("failed", "length", "The answer was cut off at the model's output limit.");
     const result = replyText(last);
     if (last.stopReason === "stop" && result.trim() && !this.brief.options.outputSchema) {
       return { state: "completed", stopReason, result };

@@ -10,9 +10,17 @@ const WRITE_TOOLS = ["bash", "powershell", "edit", "write"];
 
 export const BUILT_IN_PROFILES: ReadonlyArray<string> = ["none", "read-only", "read-only-with-safe-bash", "full-tools"];
 
-export const SUBAGENT_TOOLS: ReadonlyArray<string> = ["spawn", "batch", "list", "status", "result", "wait", "cancel", "clear", "send"].map(
-  (name) => `subagent_${name}`,
-);
+export const SUBAGENT_TOOLS: ReadonlyArray<string> = [
+  "spawn",
+  "batch",
+  "list",
+  "status",
+  "result",
+  "wait",
+  "cancel",
+  "clear",
+  "send",
+].map((name) => `subagent_${name}`);
 
 /** Stands for all of `SUBAGENT_TOOLS` while a grant is worked out. */
 const SPAWN = "subagent_spawn";
@@ -127,7 +135,9 @@ function narrow<G extends Grant>(grant: G, bound: Grant): G {
  * could do anything, so it takes a parent that could too.
  */
 const withinCeiling = (tool: string, { usable, known }: ParentTools): boolean =>
-  READ_TOOLS.includes(tool) || usable.includes(tool) || (!WRITE_TOOLS.includes(tool) && !known.includes(tool) && usable.includes("bash"));
+  READ_TOOLS.includes(tool) ||
+  usable.includes(tool) ||
+  (!WRITE_TOOLS.includes(tool) && !known.includes(tool) && usable.includes("bash"));
 
 /** Decides a child's tools. Every input can only take tools away from the first wish. */
 export function grantTools(request: GrantRequest): Result.Result<Granted, Refusal> {
@@ -145,7 +155,8 @@ export function grantTools(request: GrantRequest): Result.Result<Granted, Refusa
 
   const bounds = [...request.bounds];
   if (ofAgent && ofProfile) bounds.push(ofProfile);
-  if (agent?.readOnly) bounds.push({ tools: [...READ_TOOLS, ...extensionTools(request, "readOnly"), "bash"], shell: [] });
+  if (agent?.readOnly)
+    bounds.push({ tools: [...READ_TOOLS, ...extensionTools(request, "readOnly"), "bash"], shell: [] });
   const { tools: bounded, shell } = bounds.reduce<Grant>(narrow, wish);
   const wanted = [...new Set(bounded)].filter(
     (tool) => !agent?.disallowedTools.some((denied) => covers(denied, tool)) && !(shell && tool === "powershell"),
@@ -157,8 +168,12 @@ export function grantTools(request: GrantRequest): Result.Result<Granted, Refusa
   const notes = [
     wish.dropped.length > 0 && `Dropped tools that do not exist here: ${listSome(wish.dropped.map(quote), 20)}.`,
     withheld.length > 0 && `Withheld, because the parent does not have them active: ${listSome(withheld, 20)}.`,
-    ofAgent && ofProfile?.tools.some((tool) => tool !== SPAWN && !ofAgent.tools.includes(tool)) && "The agent's own tools are the limit.",
-    shell?.length && tools.includes("bash") && "Its restricted Bash runs only the named commands, and only read-only ones.",
+    ofAgent &&
+      ofProfile?.tools.some((tool) => tool !== SPAWN && !ofAgent.tools.includes(tool)) &&
+      "The agent's own tools are the limit.",
+    shell?.length &&
+      tools.includes("bash") &&
+      "Its restricted Bash runs only the named commands, and only read-only ones.",
   ].filter((note) => typeof note === "string");
   const named = ofAgent ? (ofProfile ? undefined : ofAgentProfile && agentProfile) : profile;
   return Result.succeed({

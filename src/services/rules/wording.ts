@@ -19,7 +19,9 @@ export function noteText(news: ReadonlyArray<Finished>, older: ReadonlyArray<Fin
   return note(
     AUTOMATIC,
     ...(news.length > 0 ? ["Subagents that have ended:", ...outcomeLines(news)] : []),
-    ...(older.length > 0 ? [`Still unread: ${plural(older.length, "earlier outcome")} (${listSome(idsOf(older), 6)}).`] : []),
+    ...(older.length > 0
+      ? [`Still unread: ${plural(older.length, "earlier outcome")} (${listSome(idsOf(older), 6)}).`]
+      : []),
     "Finish your exchange with the user first. At a natural break, read them with subagent_result.",
   );
 }
@@ -27,13 +29,20 @@ export function noteText(news: ReadonlyArray<Finished>, older: ReadonlyArray<Fin
 const TURN_OPENINGS = {
   wake: [AUTOMATIC, "This turn was started for subagents that have ended:"],
   deliver: ["The user pressed a key to hand you these outcomes. That answers no open question and approves nothing."],
-  lastCall: [AUTOMATIC, "This run ends with your next reply, so make that your whole final answer. These subagents have ended:"],
+  lastCall: [
+    AUTOMATIC,
+    "This run ends with your next reply, so make that your whole final answer. These subagents have ended:",
+  ],
 } as const;
 
 export type TurnCause = keyof typeof TURN_OPENINGS;
 
 export const turnText = (cause: TurnCause, records: ReadonlyArray<Finished>): string =>
-  note(...TURN_OPENINGS[cause], ...outcomeLines(records), "Read them now with subagent_result or subagent_wait, and take them up.");
+  note(
+    ...TURN_OPENINGS[cause],
+    ...outcomeLines(records),
+    "Read them now with subagent_result or subagent_wait, and take them up.",
+  );
 
 export const CHILD_ROLE =
   "You are a subagent: another agent gave you one task, and nobody can answer questions. Only your last message " +
@@ -46,3 +55,7 @@ export const forkedTask = (task: string): string =>
 export const worktreeRole = (path: string, root: string): string =>
   `You work in a git worktree at ${path}, a copy of ${root}. Change files only in the worktree, also when the task ` +
   "names paths in the original. Your changes are committed for you.";
+
+export const LAST_TURN = "You have reached your turn limit. Report now: what you found or did, and what is left.";
+
+export const SUBMIT_REMINDER = "Your task is not finished until you call submit_result. Call it now.";

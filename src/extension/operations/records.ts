@@ -1,0 +1,45 @@
+import * as Clock from "effect/Clock";
+import * as Effect from "effect/Effect";
+import { type Refusal, refuse } from "../../services/errors.ts";
+import { Ledger } from "../../services/ledger.ts";
+import { Notifier } from "../../services/notifier.ts";
+import { idsOf, isActive, isFinished, isUnread, type Status, type Subagent, statusOf } from "../../services/record.ts";
+import type { Cleared } from "../../services/replies.ts";
+import { listSome, plural } from "../../services/rules/text.ts";
+
+export const findAll = (ids: ReadonlyArray<string>): Effect.Effect<Subagent[], Refusal, Ledger> =>
+  Ledger.use((ledger) => Effect.forEach(new Set(ids), ledger.get));
+
+export const status = Effect.fnUntraced(function* (id: string): Effect.fn.Return<Status, Refusal, Ledger> {
+  return statusOf(yield* (yield* Ledger).get(id), yield* Clock.currentTimeMillis);
+});
+
+/** Unread first, then active, then read. */
+export const list: Effect.Effect<Status[], never, Ledger> = Effect.gen(function* () {
+  const now = yield* Clock.currentTimeMillis;
+  const rank = (record: Subagent): number => (isActive(record) ? 1 : record.unread ? 0 : 2);
+  return (yield* (yield* Ledger).all).toSorted((a, b) => rank(a) - rank(b)).map((record) => statusOf(record, now));
+});
+
+/** Without ids it clears what is finished and read. An active record is always kept. */
+export const clear = Effect.fn("clear")(function* (
+  ids: ReadonlyArray<string> | undefined,
+  includeUnread = ids !== undefined,
+): Effect.fn.Return<Cleared, Refusal, Ledger> {
+  const ledger = yield* Ledger;
+  const records = yield* ids ? findAll(ids) : ledger.all;
+  const goes = (record: Subagent): boolean => isFinished(record) && (includeUnread || !record.unread);
+  const cleared = idsOf(records.filter(goes));
+  yield* ledger.mark("cleared", cleared);
+  return { cleared, kept: idsOf(records.filter((record) => !goes(record))) };
+});
+
+/** Hands outcomes to the agent: the named ones, or all that are unread. Gives a line for the human. */
+export const deliver = Effect.fn("deliver")(function* (ids: ReadonlyArray<string>): Effect.fn.Return<string | undefined, Refusal, Ledger | Notifier> {
+  const unread = (yield* ids.length > 0 ? findAll(ids) : (yield* Ledger).all).filter(isUnread);
+  if (unread.length === 0) {
+    return ids.length > 0 ? yield* refuse(`Nothing is unread in ${listSome(ids, 10)}.`) : "No subagent results are unread.";
+  }
+  const when = yield* (yield* Notifier).deliver(unread);
+  return when === "deferred" ? `The agent gets ${plural(unread.length, "result")} when its current run ends.` : undefined;
+});

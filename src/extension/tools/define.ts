@@ -1,0 +1,69 @@
+import { type JsonValue, validateToolArguments } from "@earendil-works/pi-ai";
+import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
+import * as Effect from "effect/Effect";
+import * as Predicate from "effect/Predicate";
+import * as Result from "effect/Result";
+import * as Schema from "effect/Schema";
+import type { App } from "../../layers/app.ts";
+import type { Refusal } from "../../services/errors.ts";
+import { decodeCall } from "../../services/request.ts";
+import { toolRenderers } from "../../ui/tool-rows.ts";
+import type { CurrentSession, Session } from "../session.ts";
+
+export interface Reply<A> {
+  /** What the model sees. */
+  readonly text: string;
+  /** What a script gets, and what is stored unless `details` is given. */
+  readonly data: A;
+  readonly details?: A;
+}
+
+interface Call {
+  readonly session: Session;
+  progress(text: string): void;
+}
+
+type Fields = Readonly<Record<string, Schema.Codec<unknown>>>;
+
+interface Tool<F extends Fields, A> {
+  readonly name: string;
+  readonly description: string;
+  readonly parameters: Schema.Struct<F> & Schema.Decoder<unknown>;
+  /** JSON Schemas to show the model for parameters that `parameters` leaves open. */
+  readonly declared?: Readonly<Record<string, object>>;
+  readonly output: Schema.Codec<A>;
+  run(params: Schema.Struct<F>["Type"], call: Call): Effect.Effect<Reply<A>, Refusal, App>;
+}
+
+/** Leaves out `additionalProperties`, which costs bytes in every request. `decodeCall` names unknown keys anyway. */
+const jsonSchemaOf = (schema: Schema.Top): object =>
+  JSON.parse(JSON.stringify(Schema.toJsonSchemaDocument(schema).schema), (key, value) => (key === "additionalProperties" ? undefined : value));
+
+const isJson = (value: unknown): value is Record<string, JsonValue> => Predicate.isObject(value);
+
+export const defineTool =
+  <F extends Fields, A>(tool: Tool<F, A>) =>
+  (current: CurrentSession): ToolDefinition => {
+    const parameters = { ...jsonSchemaOf(tool.parameters), ...(tool.declared && { properties: tool.declared }) };
+    const declaration = { name: tool.name, description: tool.description, parameters };
+    /** Pi repairs slips such as "5" for 5. */
+    const repair = (args: unknown): unknown =>
+      isJson(args)
+        ? Result.getOrElse(Result.try(() => validateToolArguments(declaration, { type: "toolCall", id: "", name: tool.name, arguments: args })), () => args)
+        : args;
+    return {
+      ...declaration,
+      ...toolRenderers(tool.name),
+      label: tool.name,
+      outputSchema: jsonSchemaOf(tool.output),
+      // Pi's own complaint names no valid choices, and repeats all the arguments, however long they are.
+      prepareArguments: (args) => Effect.runSync(decodeCall(tool.parameters, repair(args))),
+      async execute(_id, args, signal, onUpdate) {
+        const session = current();
+        const progress = (text: string): void => onUpdate?.({ content: [{ type: "text", text }], details: undefined });
+        const call = Effect.flatMap(decodeCall(tool.parameters, args), (params) => tool.run(params, { session, progress }));
+        const { text, data, details = data } = await session.run(call, signal);
+        return { content: [{ type: "text", text }], details, ...(isJson(data) ? { structuredContent: data } : {}) };
+      },
+    };
+  };

@@ -1,0 +1,57 @@
+// What the tools give back. Each schema is the type of `details` and the output schema that codemode sees.
+import * as Schema from "effect/Schema";
+import { Status } from "./record.ts";
+
+const Ids = Schema.Array(Schema.String);
+const NextOffset = Schema.NullOr(Schema.Int);
+const { id, label, context, tools, state, stopReason, resultAvailable, error, branch, worktree } = Status.fields;
+
+export const Accepted = Schema.Struct({ id, label, context, tools, state, notes: Schema.Array(Schema.String) });
+export type Accepted = typeof Accepted.Type;
+
+export const Batch = Schema.Struct({
+  accepted: Schema.Array(Schema.Struct({ index: Schema.Int, ...Accepted.fields })),
+  failed: Schema.Array(Schema.Struct({ index: Schema.Int, error: Schema.String })),
+});
+export type Batch = typeof Batch.Type;
+
+export const Listing = Schema.Struct({
+  subagents: Schema.optionalKey(Schema.Array(Status)),
+  agents: Schema.optionalKey(Schema.Array(Schema.Struct({ name: Schema.String, description: Schema.String }))),
+  total: Schema.Int,
+  nextOffset: NextOffset,
+});
+export type Listing = typeof Listing.Type;
+
+export const ResultPage = Schema.Struct({
+  ...{ id, label, state, stopReason, resultAvailable, error, branch, worktree },
+  running: Schema.Boolean,
+  result: Schema.optionalKey(Schema.String),
+  partial: Schema.optionalKey(Schema.String),
+  value: Schema.optionalKey(Schema.Unknown),
+  totalChars: Schema.Int,
+  nextOffset: NextOffset,
+});
+export type ResultPage = typeof ResultPage.Type;
+
+export const WaitMode = Schema.Literals(["all", "any"]);
+export type WaitMode = typeof WaitMode.Type;
+
+export const Waited = Schema.Struct({
+  ids: Ids,
+  mode: WaitMode,
+  /** Whether what was waited for has happened. */
+  ready: Schema.Boolean,
+  results: Schema.Array(ResultPage),
+  pending: Ids,
+  timedOut: Schema.Boolean,
+  interrupted: Schema.Boolean,
+  elapsedMs: Schema.Finite,
+});
+export type Waited = typeof Waited.Type;
+
+export const Cleared = Schema.Struct({ cleared: Ids, kept: Ids });
+export type Cleared = typeof Cleared.Type;
+
+export const Sent = Schema.Struct({ id, continued: Schema.Boolean, notes: Accepted.fields.notes });
+export type Sent = typeof Sent.Type;

@@ -1,0 +1,50 @@
+// The programs that safe bash runs, and what each may not be given.
+import { git } from "./git.ts";
+import { only, type Rule, without } from "./rule.ts";
+
+/** No argument makes one of these write a file or run a program. */
+export const HARMLESS: ReadonlySet<string> = new Set(
+  `basename cat cd cksum cmp column comm cut df diff dirname du echo egrep expand false fgrep fold grep head hexdump id
+   join jq ls md5sum nl nproc od paste pwd readlink realpath rev seq sha1sum sha256sum shasum stat strings tac tail tr
+   true uname wc which whoami`.split(/\s+/),
+);
+
+// sed and this pattern must agree on where an expression ends, so a bracket may not hold a slash.
+const REGEX = String.raw`(?:[^/\\[\n]|\\[^\n]|\[\^?(?:[^/\\[\]\n^]|\[:\w+:\])+\])*`;
+const ADDRESS = String.raw`(?:\+?\d+|\$|/${REGEX}/)`;
+const STEP = String.raw`(?:${ADDRESS}(?:,${ADDRESS})?!?)? ?(?:[pdq=]|s/${REGEX}/(?:[^/\\\n]|\\[^\n])*/[gip\d]*)`;
+const SED_SCRIPT = new RegExp(`^${STEP}(?:; ?${STEP})*;?$`);
+
+const sed: Rule = (args) => {
+  const [script = "", ...files] = args.slice(args.findIndex((arg) => !/^-[nEr]+$/.test(arg)));
+  return SED_SCRIPT.test(script) && !files.some((file) => file.startsWith("-"))
+    ? undefined
+    : "only -n, -E and one script of p, d, q and s/a/b/ are allowed, as in sed -n '10,20p' FILE";
+};
+
+const find: Rule = (args) => {
+  const action = args.find((arg) => /^-(delete|exec|ok|fprint|fls)(dir|0|f)?$/.test(arg));
+  return action && `its action ${action} can write or run a program`;
+};
+
+/** Bash evaluates the subscript in a variable's name, substitutions included. */
+const test = without({ short: "vR" });
+
+const printf: Rule = ([format = ""]) =>
+  format.startsWith("-v") || /%[^a-zA-Z%]*[hjlLtz]*n/.test(format) ? "-v and %n set variables" : undefined;
+
+export const GUARDED: ReadonlyMap<string, Rule> = new Map([
+  ["[", test],
+  ["fd", without({ short: "xX", valued: "deEtS", long: ["exec", "exec-batch"] })],
+  ["file", without({ short: "CzZp", long: ["compile", "uncompress-noreport", "preserve-date"] })],
+  ["find", find],
+  ["git", git],
+  ["printf", printf],
+  ["rg", without({ short: "z", valued: "ABCEMTdefgjmrt", long: ["pre", "hostname-bin", "search-zip"] })],
+  ["sed", sed],
+  ["sort", without({ short: "oT", valued: "ktS", long: ["output", "compress-program", "temporary-directory"] })],
+  ["test", test],
+  ["tree", without({ short: "oR" })],
+  // A second operand is the file that it writes, and a glob can be two.
+  ["uniq", only(/^( -[cdDiu]+| -[fsw] ?\d+| --[a-z-]+)*( [^\s*?[{-][^\s*?[{]*)?$/, "uniq [OPTIONS] [ONE FILE]")],
+]);

@@ -1,0 +1,37 @@
+/** Gives the reason why a command may not have these arguments, if there is one. */
+export type Rule = (args: ReadonlyArray<string>) => string | undefined;
+
+interface Options {
+  /** Letters, as in `-o` and in a cluster such as `-ro`. */
+  readonly short?: string;
+  /** Letters that take a value, so that the rest of their cluster holds no options. */
+  readonly valued?: string;
+  /** Most programs accept any abbreviation of these, so those count too. */
+  readonly long?: ReadonlyArray<string>;
+}
+
+function isAmong(arg: string, { short = "", valued = "", long = [] }: Options): boolean {
+  const name = /^--([^=]+)/.exec(arg)?.[1];
+  if (name) return long.some((option) => option.startsWith(name));
+  const first = arg.startsWith("-") && [...arg].find((letter) => short.includes(letter) || valued.includes(letter));
+  return !!first && short.includes(first);
+}
+
+/** Looks past `--` too, since that may be the value of another option. */
+export const without =
+  (options: Options, because = "can write or run a program"): Rule =>
+  (args) => {
+    const found = args.find((arg) => isAmong(arg, options));
+    return found && `its option ${found} ${because}`;
+  };
+
+/** The arguments, joined by spaces, must have this form. */
+export const only =
+  (form: RegExp, usage: string): Rule =>
+  (args) =>
+    form.test(args.map((arg) => ` ${arg.replace(/\s/g, "_")}`).join("")) ? undefined : `only ${usage} is allowed`;
+
+export const all =
+  (...rules: Rule[]): Rule =>
+  (args) =>
+    rules.map((rule) => rule(args)).find(Boolean);
