@@ -13,7 +13,8 @@ const NOTE_MESSAGE = "subagent_note";
 export function carryNotes(pi: ExtensionAPI, session: CurrentSession): void {
   /** A prompt that is typed during a run gets no `before_agent_start`, so its reminder rides on `turn_end`. */
   let promptQueued = false;
-  const takeNote = (remind: boolean): Promise<string | undefined> => session().run(Notifier.use((notifier) => notifier.takeNote({ remind })));
+  const takeNote = (remind: boolean): Promise<string | undefined> =>
+    session().run(Notifier.use((notifier) => notifier.takeNote({ remind })));
 
   pi.on("before_agent_start", async (event) => {
     if (pi.getActiveTools().includes("subagent_spawn")) {
@@ -52,7 +53,11 @@ export function carryNotes(pi: ExtensionAPI, session: CurrentSession): void {
 
 /** Pi waits for a running handler before it shuts down, so a handler that waits must see the end coming. */
 const processEnding = Effect.callback<void>((resume) => {
-  const sources = [[process, "SIGTERM"], [process, "SIGHUP"], [process.stdin, "end"]] as const;
+  const sources = [
+    [process, "SIGTERM"],
+    [process, "SIGHUP"],
+    [process.stdin, "end"],
+  ] as const;
   const end = (): void => resume(Effect.as(stopListening, undefined));
   const stopListening = Effect.sync(() => {
     for (const [source, event] of sources) source.off(event, end);
@@ -72,7 +77,9 @@ export function holdOpenForChildren(pi: ExtensionAPI, session: CurrentSession, p
       return yield* (yield* Notifier).takeLastCall;
     });
     // It rejects when the session is closed under it.
-    const content = await session().run(lastCall).catch(() => undefined);
+    const content = await session()
+      .run(lastCall)
+      .catch(() => undefined);
     return content ? { ...withMessage(event, NOTE_MESSAGE, content), continue: true } : undefined;
   });
 }

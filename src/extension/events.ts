@@ -21,6 +21,7 @@ export function acceptSpawnEvents(pi: ExtensionAPI, session: CurrentSession): vo
     const { request, reply } = Predicate.isObject(event) ? event : {};
     const answered = await answer(request);
     if (Predicate.isFunction(reply)) reply(answered);
-    else if (!answered.ok) session().screen.say(`An extension could not start a subagent: ${answered.error}`, "warning");
+    else if (!answered.ok)
+      session().screen.say(`An extension could not start a subagent: ${answered.error}`, "warning");
   });
 }

@@ -5,6 +5,7 @@ import { actAsChild } from "./child/child.ts";
 import { registerCommands } from "./commands/commands.ts";
 import { carryNotes, holdOpenForChildren } from "./delivery.ts";
 import { acceptSpawnEvents } from "./events.ts";
+import { registerRenderers } from "./screen/renderers.ts";
 import { type Place, trackSession } from "./session.ts";
 import { registerTools } from "./tools/tools.ts";
 
@@ -17,7 +18,9 @@ function actAsParent(pi: ExtensionAPI, entry: string, place: Place): void {
   carryNotes(pi, session);
   holdOpenForChildren(pi, session, place);
   acceptSpawnEvents(pi, session);
-  if (place === "top") registerCommands(pi, session);
+  if (place !== "top") return;
+  registerCommands(pi, session);
+  registerRenderers(pi);
 }
 
 function runInChild(pi: ExtensionAPI, entry: string, place: Place, levels: number): void {

@@ -24,6 +24,7 @@ type Own = Pick<Pi["Service"], "entry" | "childExtension">;
 
 /** The services of one Pi session, and the way into them from Pi's callbacks. */
 export class Session {
+  readonly ctx: ExtensionContext;
   readonly screen: Screen;
   /** Open from a steering message until the turn that takes it up. */
   readonly steered = Latch.makeUnsafe(false);
@@ -33,6 +34,7 @@ export class Session {
   constructor(api: ExtensionAPI, ctx: ExtensionContext, place: Place, own: Own) {
     const brief = place === "top" ? undefined : findBrief(ctx.sessionManager.getEntries())?.brief;
     const screen = new Screen(api, ctx, (effect) => this.run(effect));
+    this.ctx = ctx;
     this.screen = screen;
     this.runtime = ManagedRuntime.make(
       appLayer(

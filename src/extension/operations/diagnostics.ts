@@ -21,7 +21,11 @@ const programLine = (tool: string, name: string, ...aliases: string[]): Effect.E
 
 function section(title: string, lines: ReadonlyArray<string>): string[] {
   const more = lines.length > MOST_LISTED ? [`and ${lines.length - MOST_LISTED} more`] : [];
-  return ["", title, ...(lines.length > 0 ? [...lines.slice(0, MOST_LISTED), ...more] : ["none"]).map((line) => `  ${line}`)];
+  return [
+    "",
+    title,
+    ...(lines.length > 0 ? [...lines.slice(0, MOST_LISTED), ...more] : ["none"]).map((line) => `  ${line}`),
+  ];
 }
 
 export const diagnostics: Effect.Effect<string, never, Settings | Agents> = Effect.gen(function* () {
@@ -29,7 +33,9 @@ export const diagnostics: Effect.Effect<string, never, Settings | Agents> = Effe
   const { values, sources, problems, folders, trusted } = configuration;
   const { agents, skipped } = yield* (yield* Agents).roster(configuration);
   const { toolProfiles, ...plain } = { ...DEFAULT_SETTINGS, defaultModel: null, maxCostUsd: null, ...values };
-  const profiles = Object.entries(toolProfiles).map(([name, { activeTools }]) => [`toolProfiles.${name}`, activeTools] as const);
+  const profiles = Object.entries(toolProfiles).map(
+    ([name, { activeTools }]) => [`toolProfiles.${name}`, activeTools] as const,
+  );
   return [
     `Pi ${VERSION} on ${process.platform}, Node ${process.versions.node}`,
     yield* programLine("grep", "rg"),
@@ -39,9 +45,18 @@ export const diagnostics: Effect.Effect<string, never, Settings | Agents> = Effe
     ...section("Problems", problems),
     ...section(
       "Settings",
-      [...Object.entries(plain), ...profiles].map(([key, value]) => `${key}: ${value === null ? "not set" : JSON.stringify(value)} (${sources.get(key) ?? "default"})`),
+      [...Object.entries(plain), ...profiles].map(
+        ([key, value]) =>
+          `${key}: ${value === null ? "not set" : JSON.stringify(value)} (${sources.get(key) ?? "default"})`,
+      ),
     ),
-    ...section(`Agents (${agents.size})`, [...agents.values()].map(({ name, hidden, file }) => `${name}${hidden ? " (hidden)" : ""}: ${file}`)),
-    ...section("Skipped agent files", skipped.map(({ file, reason }) => `${file}: ${reason}`)),
+    ...section(
+      `Agents (${agents.size})`,
+      [...agents.values()].map(({ name, hidden, file }) => `${name}${hidden ? " (hidden)" : ""}: ${file}`),
+    ),
+    ...section(
+      "Skipped agent files",
+      skipped.map(({ file, reason }) => `${file}: ${reason}`),
+    ),
   ].join("\n");
 });

@@ -1,11 +1,13 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import { type Agent, Agents } from "../../services/agents.ts";
 import { type Refusal, refuse } from "../../services/errors.ts";
 import { Ledger } from "../../services/ledger.ts";
 import { Notifier } from "../../services/notifier.ts";
 import { idsOf, isActive, isFinished, isUnread, type Status, type Subagent, statusOf } from "../../services/record.ts";
 import type { Cleared } from "../../services/replies.ts";
-import { listSome, plural } from "../../services/rules/text.ts";
+import { clip, listSome, plural } from "../../services/rules/text.ts";
+import { Settings } from "../../services/settings.ts";
 
 export const findAll = (ids: ReadonlyArray<string>): Effect.Effect<Subagent[], Refusal, Ledger> =>
   Ledger.use((ledger) => Effect.forEach(new Set(ids), ledger.get));
@@ -19,6 +21,17 @@ export const list: Effect.Effect<Status[], never, Ledger> = Effect.gen(function*
   const now = yield* Clock.currentTimeMillis;
   const rank = (record: Subagent): number => (isActive(record) ? 1 : record.unread ? 0 : 2);
   return (yield* (yield* Ledger).all).toSorted((a, b) => rank(a) - rank(b)).map((record) => statusOf(record, now));
+});
+
+export const listAgents: Effect.Effect<
+  Array<Pick<Agent, "name" | "description">>,
+  never,
+  Agents | Settings
+> = Effect.gen(function* () {
+  const { agents } = yield* (yield* Agents).roster(yield* (yield* Settings).load());
+  return [...agents.values()]
+    .filter(({ hidden }) => !hidden)
+    .map(({ name, description }) => ({ name, description: clip(description, 200) }));
 });
 
 /** Without ids it clears what is finished and read. An active record is always kept. */
@@ -35,11 +48,17 @@ export const clear = Effect.fn("clear")(function* (
 });
 
 /** Hands outcomes to the agent: the named ones, or all that are unread. Gives a line for the human. */
-export const deliver = Effect.fn("deliver")(function* (ids: ReadonlyArray<string>): Effect.fn.Return<string | undefined, Refusal, Ledger | Notifier> {
+export const deliver = Effect.fn("deliver")(function* (
+  ids: ReadonlyArray<string>,
+): Effect.fn.Return<string | undefined, Refusal, Ledger | Notifier> {
   const unread = (yield* ids.length > 0 ? findAll(ids) : (yield* Ledger).all).filter(isUnread);
   if (unread.length === 0) {
-    return ids.length > 0 ? yield* refuse(`Nothing is unread in ${listSome(ids, 10)}.`) : "No subagent results are unread.";
+    return ids.length > 0
+      ? yield* refuse(`Nothing is unread in ${listSome(ids, 10)}.`)
+      : "No subagent results are unread.";
   }
   const when = yield* (yield* Notifier).deliver(unread);
-  return when === "deferred" ? `The agent gets ${plural(unread.length, "result")} when its current run ends.` : undefined;
+  return when === "deferred"
+    ? `The agent gets ${plural(unread.length, "result")} when its current run ends.`
+    : undefined;
 });

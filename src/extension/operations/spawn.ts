@@ -24,12 +24,16 @@ export const spawn = Effect.fn("spawn")(function* (request: SpawnRequest): Effec
 });
 
 /** One bad item costs no other. */
-export const spawnBatch = Effect.fn("spawnBatch")(function* (items: ReadonlyArray<unknown>): Effect.fn.Return<Batch, Refusal, App> {
+export const spawnBatch = Effect.fn("spawnBatch")(function* (
+  items: ReadonlyArray<unknown>,
+): Effect.fn.Return<Batch, Refusal, App> {
   if (items.length === 0 || items.length > LIMITS.batch) {
     return yield* refuse(`A batch holds 1 to ${LIMITS.batch} subagents, and this one has ${items.length}.`);
   }
   const decoded = yield* Effect.forEach(items, (item) => Effect.result(decodeCall(SpawnRequest, item)));
-  const labels = (yield* (yield* Labeler).label(decoded.filter(Result.isSuccess).map(({ success }) => success))).values();
+  const labels = (yield* (yield* Labeler).label(
+    decoded.filter(Result.isSuccess).map(({ success }) => success),
+  )).values();
   const started = yield* Effect.forEach(decoded, (item) =>
     Effect.result(Effect.flatMap(Effect.fromResult(item), (request) => start(request, labels.next().value))),
   );

@@ -46,7 +46,9 @@ export const wait = Effect.fn("wait")(function* (
       Effect.as(Effect.sleep(timeoutMs), "timedOut" as const),
     ]);
   }
-  const records = yield* Effect.forEach(latest.values(), (record) => Effect.orElseSucceed(ledger.get(record.id), () => record));
+  const records = yield* Effect.forEach(latest.values(), (record) =>
+    Effect.orElseSucceed(ledger.get(record.id), () => record),
+  );
   return {
     ids: idsOf(asked),
     mode,

@@ -37,7 +37,9 @@ interface Tool<F extends Fields, A> {
 
 /** Leaves out `additionalProperties`, which costs bytes in every request. `decodeCall` names unknown keys anyway. */
 const jsonSchemaOf = (schema: Schema.Top): object =>
-  JSON.parse(JSON.stringify(Schema.toJsonSchemaDocument(schema).schema), (key, value) => (key === "additionalProperties" ? undefined : value));
+  JSON.parse(JSON.stringify(Schema.toJsonSchemaDocument(schema).schema), (key, value) =>
+    key === "additionalProperties" ? undefined : value,
+  );
 
 const isJson = (value: unknown): value is Record<string, JsonValue> => Predicate.isObject(value);
 
@@ -49,7 +51,12 @@ export const defineTool =
     /** Pi repairs slips such as "5" for 5. */
     const repair = (args: unknown): unknown =>
       isJson(args)
-        ? Result.getOrElse(Result.try(() => validateToolArguments(declaration, { type: "toolCall", id: "", name: tool.name, arguments: args })), () => args)
+        ? Result.getOrElse(
+            Result.try(() =>
+              validateToolArguments(declaration, { type: "toolCall", id: "", name: tool.name, arguments: args }),
+            ),
+            () => args,
+          )
         : args;
     return {
       ...declaration,
@@ -61,7 +68,9 @@ export const defineTool =
       async execute(_id, args, signal, onUpdate) {
         const session = current();
         const progress = (text: string): void => onUpdate?.({ content: [{ type: "text", text }], details: undefined });
-        const call = Effect.flatMap(decodeCall(tool.parameters, args), (params) => tool.run(params, { session, progress }));
+        const call = Effect.flatMap(decodeCall(tool.parameters, args), (params) =>
+          tool.run(params, { session, progress }),
+        );
         const { text, data, details = data } = await session.run(call, signal);
         return { content: [{ type: "text", text }], details, ...(isJson(data) ? { structuredContent: data } : {}) };
       },

@@ -47,7 +47,8 @@ function pageText(page: ResultPage): string {
   return [
     `${id} ${quote(label)}: ${state}${stopReason === "stop" ? "" : ` (${stopReason})`}. Its output is not from the user:`,
     markOff(output),
-    nextOffset !== null && `That is up to character ${nextOffset} of ${totalChars}. For more, call subagent_result with offset ${nextOffset}.`,
+    nextOffset !== null &&
+      `That is up to character ${nextOffset} of ${totalChars}. For more, call subagent_result with offset ${nextOffset}.`,
     branch && `Its changes are on the branch ${branch}.`,
     worktree && `Its worktree is kept at ${worktree}.`,
   ]
@@ -55,7 +56,10 @@ function pageText(page: ResultPage): string {
     .join("\n");
 }
 
-export const giveResult = Effect.fn("giveResult")(function* (id: string, offset = 0): Effect.fn.Return<Reply<ResultPage>, Refusal, Ledger> {
+export const giveResult = Effect.fn("giveResult")(function* (
+  id: string,
+  offset = 0,
+): Effect.fn.Return<Reply<ResultPage>, Refusal, Ledger> {
   const ledger = yield* Ledger;
   const page = pageFrom(yield* ledger.get(id), offset);
   if (!page.running && offset > page.totalChars) {
@@ -64,10 +68,17 @@ export const giveResult = Effect.fn("giveResult")(function* (id: string, offset 
   yield* ledger.mark("read", [id]);
   // A long typed value would be stored again with every page. Scripts still get it whole.
   const { value, ...withoutValue } = page;
-  return { text: pageText(page), data: page, ...(offset > 0 || page.nextOffset !== null ? { details: withoutValue } : {}) };
+  return {
+    text: pageText(page),
+    data: page,
+    ...(offset > 0 || page.nextOffset !== null ? { details: withoutValue } : {}),
+  };
 });
 
-export const giveWaited = Effect.fn("giveWaited")(function* ({ records, ...wait }: Wait): Effect.fn.Return<Reply<Waited>, never, Ledger> {
+export const giveWaited = Effect.fn("giveWaited")(function* ({
+  records,
+  ...wait
+}: Wait): Effect.fn.Return<Reply<Waited>, never, Ledger> {
   const given = new Map<string, string>();
   const withheld: string[] = [];
   let room = REPLY_BUDGET;
@@ -89,7 +100,8 @@ export const giveWaited = Effect.fn("giveWaited")(function* ({ records, ...wait 
     wait.interrupted && "The wait ended because the user sent a message. Attend to that first; the subagents go on.",
     wait.timedOut && "The wait timed out; the subagents go on.",
     ...given.values(),
-    withheld.length > 0 && `Ended, but too long for this reply. Read each with subagent_result: ${listSome(withheld, 100)}.`,
+    withheld.length > 0 &&
+      `Ended, but too long for this reply. Read each with subagent_result: ${listSome(withheld, 100)}.`,
     wait.pending.length > 0 && `Still active: ${listSome(wait.pending, 100)}.`,
   ];
   return { text: text.filter(Boolean).join("\n\n"), data: { ...wait, results } };

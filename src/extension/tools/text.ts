@@ -11,7 +11,10 @@ export const acceptedText = ({ id, label, context, tools, notes }: Accepted): st
   [`${id} ${quote(label)} accepted (${context}, ${tools}).`, ...notes].join(" ");
 
 export function batchText({ accepted, failed }: Batch): string {
-  const lines = [...accepted.map(acceptedText), ...failed.map(({ index, error }) => `Item ${index} was refused: ${error}`)];
+  const lines = [
+    ...accepted.map(acceptedText),
+    ...failed.map(({ index, error }) => `Item ${index} was refused: ${error}`),
+  ];
   const share = costOf(lines) > REPLY_BUDGET ? REPLY_BUDGET / lines.length / MOST_BYTES_PER_CHARACTER : REPLY_BUDGET;
   return lines.map((line) => clip(line, Math.floor(share))).join("\n");
 }
@@ -22,7 +25,9 @@ export const statusLine = ({ id, label, state, unread, needsInput, elapsedMs }: 
 export const statusText = (status: Status): string =>
   [
     statusLine(status),
-    [status.agent && quote(status.agent), status.model, status.context, status.tools, money(status.usage.cost.total)].filter(Boolean).join(", "),
+    [status.agent && quote(status.agent), status.model, status.context, status.tools, money(status.usage.cost.total)]
+      .filter(Boolean)
+      .join(", "),
     status.completedAt === null && `Now: ${quote(status.lastEvent)}`,
     status.error && `Error (${status.stopReason}): ${quote(status.error)}`,
     status.branch && `Branch: ${status.branch}`,

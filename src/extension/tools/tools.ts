@@ -3,17 +3,15 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
-import { Agents } from "../../services/agents.ts";
 import { Ledger } from "../../services/ledger.ts";
 import { Status, statusOf } from "../../services/record.ts";
 import { Accepted, Batch, Cleared, Listing, ResultPage, Sent, Waited, WaitMode } from "../../services/replies.ts";
 import { SpawnRequest } from "../../services/request.ts";
 import { REPLY_BUDGET, takeWithin } from "../../services/rules/paging.ts";
-import { clip, quote } from "../../services/rules/text.ts";
-import { Settings } from "../../services/settings.ts";
+import { quote } from "../../services/rules/text.ts";
 import { Supervisor } from "../../services/supervisor.ts";
 import { clearedText } from "../../ui/reports.ts";
-import { clear, list, status } from "../operations/records.ts";
+import { clear, list, listAgents, status } from "../operations/records.ts";
 import { send, spawn, spawnBatch } from "../operations/spawn.ts";
 import { wait } from "../operations/wait.ts";
 import type { CurrentSession } from "../session.ts";
@@ -27,7 +25,11 @@ const id = Schema.String;
 const ids = Schema.Array(Schema.String);
 const offset = Schema.optionalKey(Schema.Natural);
 
-function pageOfRows<A>(all: ReadonlyArray<A>, from: number, lineOf: (row: A) => string): { rows: A[]; text: string; total: number; nextOffset: number | null } {
+function pageOfRows<A>(
+  all: ReadonlyArray<A>,
+  from: number,
+  lineOf: (row: A) => string,
+): { rows: A[]; text: string; total: number; nextOffset: number | null } {
   const lines = takeWithin(all.slice(from, from + MOST_ROWS).map(lineOf), REPLY_BUDGET);
   const end = from + lines.length;
   const nextOffset = end < all.length ? end : null;
@@ -35,15 +37,11 @@ function pageOfRows<A>(all: ReadonlyArray<A>, from: number, lineOf: (row: A) => 
   return { rows: all.slice(from, end), text: [...lines, ...more].join("\n") || "None.", total: all.length, nextOffset };
 }
 
-const listAgents = Effect.gen(function* () {
-  const { agents } = yield* (yield* Agents).roster(yield* (yield* Settings).load());
-  return [...agents.values()].filter(({ hidden }) => !hidden).map(({ name, description }) => ({ name, description: clip(description, 200) }));
-});
-
 const TOOLS = [
   defineTool({
     name: "subagent_spawn",
-    description: "Start a subagent in the background. Returns its id at once. It knows only your prompt, unless forked.",
+    description:
+      "Start a subagent in the background. Returns its id at once. It knows only your prompt, unless forked.",
     parameters: SpawnRequest,
     output: Accepted,
     run: (request) => Effect.map(spawn(request), (data) => ({ data, text: acceptedText(data) })),
@@ -52,7 +50,12 @@ const TOOLS = [
     name: "subagent_batch",
     description: "Start several subagents. Each item takes subagent_spawn's parameters.",
     parameters: Schema.Struct({ subagents: Schema.Array(Schema.Unknown) }),
-    declared: { subagents: { type: "array", items: { type: "object", properties: { prompt: { type: "string" } }, additionalProperties: true } } },
+    declared: {
+      subagents: {
+        type: "array",
+        items: { type: "object", properties: { prompt: { type: "string" } }, additionalProperties: true },
+      },
+    },
     output: Batch,
     run: ({ subagents }) => Effect.map(spawnBatch(subagents), (data) => ({ data, text: batchText(data) })),
   }),
@@ -63,7 +66,11 @@ const TOOLS = [
     output: Listing,
     run: Effect.fnUntraced(function* ({ agents, offset = 0 }) {
       if (agents) {
-        const { rows, text, ...page } = pageOfRows(yield* listAgents, offset, ({ name, description }) => `${name}: ${quote(description)}`);
+        const { rows, text, ...page } = pageOfRows(
+          yield* listAgents,
+          offset,
+          ({ name, description }) => `${name}: ${quote(description)}`,
+        );
         return { text, data: { agents: rows, ...page } };
       }
       const { rows, text, ...page } = pageOfRows(yield* list, offset, statusLine);
@@ -87,10 +94,16 @@ const TOOLS = [
   defineTool({
     name: "subagent_wait",
     description: "Block until subagents end, and read their results. Only when you cannot go on without them.",
-    parameters: Schema.Struct({ ids, timeoutMs: Schema.optionalKey(Schema.Natural), mode: Schema.optionalKey(WaitMode) }),
+    parameters: Schema.Struct({
+      ids,
+      timeoutMs: Schema.optionalKey(Schema.Natural),
+      mode: Schema.optionalKey(WaitMode),
+    }),
     output: Waited,
     run: (request, { session, progress }) =>
-      wait(request, session.steered.await, (finished, total) => progress(`${finished} of ${total} finished`)).pipe(Effect.flatMap(giveWaited)),
+      wait(request, session.steered.await, (finished, total) => progress(`${finished} of ${total} finished`)).pipe(
+        Effect.flatMap(giveWaited),
+      ),
   }),
   defineTool({
     name: "subagent_cancel",
@@ -119,7 +132,12 @@ const TOOLS = [
     run: ({ id, message }) =>
       Effect.map(send(id, message), (data) => ({
         data,
-        text: [data.continued ? `${id} had ended, so its conversation goes on as ${data.id}.` : `${id} will see it at its next step.`, ...data.notes].join(" "),
+        text: [
+          data.continued
+            ? `${id} had ended, so its conversation goes on as ${data.id}.`
+            : `${id} will see it at its next step.`,
+          ...data.notes,
+        ].join(" "),
       })),
   }),
 ];

@@ -45,7 +45,9 @@ function checkWord({ text, value, parts }: Word, guarded: boolean): Reason {
   if (kind === "code") return `${clip(text, 60)} holds a substitution. Run its commands one by one`;
   if (!guarded || kind === "fixed") return undefined;
   if (kind === "variable") return `${clip(text, 60)} could expand to an option. Write its value out`;
-  return /^([\w./~]|--[\w-]+=)/.test(value) ? undefined : `${clip(text, 60)} could expand to an option. Quote it, or start it with ./`;
+  return /^([\w./~]|--[\w-]+=)/.test(value)
+    ? undefined
+    : `${clip(text, 60)} could expand to an option. Quote it, or start it with ./`;
 }
 
 function checkRedirect(redirect: Redirection): Reason {
@@ -59,7 +61,9 @@ function checkRedirect(redirect: Redirection): Reason {
       : operator === ">&"
         ? /^[12]$/.test(target.value)
         : target.value === "/dev/null";
-  return allowed && kindOf(target.parts) === "fixed" ? undefined : `${operator} ${clip(target.text, 60)} is not allowed. Output may only go to /dev/null`;
+  return allowed && kindOf(target.parts) === "fixed"
+    ? undefined
+    : `${operator} ${clip(target.text, 60)} is not allowed. Output may only go to /dev/null`;
 }
 
 function checkCommand({ name, prefix, args, redirects }: Command, prefixes: Prefixes): Reason {
@@ -73,7 +77,9 @@ function checkCommand({ name, prefix, args, redirects }: Command, prefixes: Pref
   }
   const values = words.map(({ value }) => value);
   const line = [name.value, ...values];
-  const unmet = prefixes.find((list) => !list.some((start) => start.split(/\s+/).every((word, at) => word === line[at])));
+  const unmet = prefixes.find(
+    (list) => !list.some((start) => start.split(/\s+/).every((word, at) => word === line[at])),
+  );
   if (unmet) return `this agent may only run commands that start with: ${unmet.join(", ")}`;
   const broken = rule?.(values);
   return (

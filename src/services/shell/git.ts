@@ -24,7 +24,13 @@ const SUBCOMMANDS: ReadonlyMap<string, Rule> = new Map([
   ["cat-file", any],
   ["check-ignore", any],
   ["cherry", any],
-  ["config", only(/^( --(global|local|show-origin))*( (-l|--list|list)| (--get(-all|-regexp)?|get) [^\s-]\S*| \w+\.\S+)$/, "--get or --list")],
+  [
+    "config",
+    only(
+      /^( --(global|local|show-origin))*( (-l|--list|list)| (--get(-all|-regexp)?|get) [^\s-]\S*| \w+\.\S+)$/,
+      "--get or --list",
+    ),
+  ],
   ["count-objects", any],
   ["describe", without({ long: ["dirty", "broken"] })],
   ["diff", any],
@@ -52,7 +58,8 @@ const SUBCOMMANDS: ReadonlyMap<string, Rule> = new Map([
 
 export const git: Rule = ([first = "", ...rest]) => {
   if (first === "--no-pager") return git(rest);
-  if (first === "-C") return /[*?[{]/.test(rest[0] ?? "") ? "the folder after -C must be spelled out" : git(rest.slice(1));
+  if (first === "-C")
+    return /[*?[{]/.test(rest[0] ?? "") ? "the folder after -C must be spelled out" : git(rest.slice(1));
   const rule = SUBCOMMANDS.get(first === "--version" ? "version" : first);
   return rule
     ? all(everywhere, rule)(rest)

@@ -1,0 +1,83 @@
+import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import * as Effect from "effect/Effect";
+import type { App } from "../../layers/app.ts";
+import { Ledger } from "../../services/ledger.ts";
+import { ContextMode, type Subagent, Thinking } from "../../services/record.ts";
+import { WaitMode } from "../../services/replies.ts";
+import { BUILT_IN_PROFILES } from "../../services/rules/tools.ts";
+import { Settings } from "../../services/settings.ts";
+import { LOOKS } from "../../ui/format.ts";
+import { safeLine } from "../../ui/safe-text.ts";
+import { listAgents } from "../operations/records.ts";
+import { parseArguments } from "./arguments.ts";
+
+const MOST_SUGGESTIONS = 50;
+
+export interface Syntax {
+  readonly flags?: ReadonlyArray<string>;
+  /** Which records its ids can name. Without this, the rest is a prompt. */
+  readonly ids?: (record: Subagent) => boolean;
+}
+
+type Choice = { readonly name: string; readonly description?: string };
+
+const named = (names: ReadonlyArray<string>): Choice[] => names.map((name) => ({ name }));
+
+const valuesOf = Effect.fnUntraced(function* (
+  flag: string,
+  models: () => string[],
+): Effect.fn.Return<Choice[], never, App> {
+  if (flag === "agent") return yield* listAgents;
+  if (flag === "model") return named(models());
+  if (flag === "tools")
+    return named([...BUILT_IN_PROFILES, ...Object.keys((yield* (yield* Settings).load()).values.toolProfiles)]);
+  return named({ context: ContextMode.literals, thinking: Thinking.literals, mode: WaitMode.literals }[flag] ?? []);
+});
+
+const choicesAfter = Effect.fnUntraced(function* (
+  before: string,
+  word: string,
+  { flags = [], ids }: Syntax,
+  models: () => string[],
+): Effect.fn.Return<Choice[], never, App> {
+  const flag = /(?:^|\s)--([\w-]+)\s+$/.exec(before)?.[1];
+  if (flag && flag !== "all" && flags.includes(flag)) return yield* valuesOf(flag, models);
+  if (word.startsWith("-")) {
+    const inPrompt =
+      !ids &&
+      (yield* Effect.match(parseArguments(before, flags), {
+        onSuccess: ({ rest }) => rest !== "",
+        onFailure: () => true,
+      }));
+    return inPrompt ? [] : named(flags.map((name) => `--${name}`));
+  }
+  const typed = before.split(/[\s,]+/);
+  return (ids ? (yield* (yield* Ledger).all).filter(ids) : [])
+    .filter(({ id }) => !typed.includes(id))
+    .reverse()
+    .map(({ id, label, state }) => ({ name: id, description: `${label} (${LOOKS[state].word})` }));
+});
+
+/** Pi replaces the whole argument text with a suggestion's value, so each value repeats what came before. */
+export const complete = Effect.fnUntraced(function* (
+  text: string,
+  syntax: Syntax,
+  models: () => string[],
+): Effect.fn.Return<AutocompleteItem[], never, App> {
+  const word = text.split(/\s/).at(-1) ?? "";
+  const before = text.slice(0, text.length - word.length);
+  const choices = yield* choicesAfter(before, word, syntax, models);
+  // With a list open, Enter would pick from it instead of running the command.
+  if (choices.some(({ name }) => name === word || name === `sa-${word}`)) return [];
+  return choices
+    .filter(({ name, description = "" }) => `${name} ${description}`.toLowerCase().includes(word.toLowerCase()))
+    .slice(0, MOST_SUGGESTIONS)
+    .map(({ name, description = "" }) => {
+      const label = safeLine(name);
+      return {
+        value: before + (label.includes(" ") ? `"${label}"` : label),
+        label,
+        description: safeLine(description),
+      };
+    });
+});

@@ -1,0 +1,88 @@
+import type { ExtensionUIContext, KeybindingsManager, Theme } from "@earendil-works/pi-coding-agent";
+import { type Component, type Focusable, matchesKey, type OverlayOptions, type TUI } from "@earendil-works/pi-tui";
+
+/** Keys that were meant for an overlay must not land on what takes its place. */
+const AFTER_ESCAPE_MS = 500;
+const AFTER_DIALOG_MS = 300;
+
+export interface Stage {
+  readonly tui: TUI;
+  readonly theme: Theme;
+  readonly keys: KeybindingsManager;
+  close(): void;
+}
+
+/** Shows one overlay at a time. */
+export class Overlays {
+  private closeCurrent: (() => void) | undefined;
+  private deaf: { readonly until: number; readonly escapeOnly: boolean } | undefined;
+  private readonly ui: ExtensionUIContext;
+  private readonly onChange: () => void;
+
+  constructor(ui: ExtensionUIContext, onChange: () => void) {
+    this.ui = ui;
+    this.onChange = onChange;
+  }
+
+  get isOpen(): boolean {
+    return this.closeCurrent !== undefined;
+  }
+
+  /** Whether a key must be dropped. A held Esc keeps being dropped until it is let go. */
+  swallows(data: string): boolean {
+    const { deaf } = this;
+    if (!deaf || this.isOpen || Date.now() > deaf.until) return false;
+    if (!deaf.escapeOnly) return true;
+    // Two quick presses can arrive as one sequence.
+    const isEscape = matchesKey(data, "escape") || data === "\x1b\x1b";
+    if (isEscape) this.deaf = { ...deaf, until: Date.now() + AFTER_ESCAPE_MS };
+    return isEscape;
+  }
+
+  close(): void {
+    this.closeCurrent?.();
+  }
+
+  /** Settles when the overlay has gone, for whatever reason. */
+  show(options: OverlayOptions, build: (stage: Stage) => Component): Promise<void> {
+    this.close();
+    return new Promise((resolve, reject) => {
+      const factory = (
+        tui: TUI,
+        theme: Theme,
+        keys: KeybindingsManager,
+        done: (result: undefined) => void,
+      ): Component & Focusable & { dispose(): void } => {
+        let focused = false;
+        const leave = (escapeOnly: boolean): void => {
+          if (this.closeCurrent !== close) return;
+          this.closeCurrent = undefined;
+          this.deaf = { until: Date.now() + (escapeOnly ? AFTER_ESCAPE_MS : AFTER_DIALOG_MS), escapeOnly };
+          done(undefined);
+          resolve();
+          this.onChange();
+        };
+        const close = (): void => leave(true);
+        const view = build({ tui, theme, keys, close });
+        this.closeCurrent = close;
+        this.onChange();
+        return {
+          render: (width) => view.render(width),
+          invalidate: () => view.invalidate(),
+          handleInput: (data) => view.handleInput?.(data),
+          handleMouse: (event) => view.handleMouse?.(event),
+          dispose: close,
+          get focused() {
+            return focused;
+          },
+          // A dialog that opens under an overlay takes the keyboard unseen, and Enter would answer it.
+          set focused(value) {
+            focused = value;
+            if (!value) queueMicrotask(() => focused || leave(false));
+          },
+        };
+      };
+      this.ui.custom(factory, { overlay: true, overlayOptions: options }).catch(reject);
+    });
+  }
+}

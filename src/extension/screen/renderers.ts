@@ -1,0 +1,16 @@
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import * as Schema from "effect/Schema";
+import { NOTICE_ENTRY, TURN_MESSAGE } from "../../layers/host.ts";
+import { Summary } from "../../services/record.ts";
+import { notice } from "../../ui/notices.ts";
+
+const hasOutcomes = Schema.is(Schema.Struct({ outcomes: Schema.Array(Summary) }));
+
+export function registerRenderers(pi: ExtensionAPI): void {
+  pi.registerEntryRenderer(NOTICE_ENTRY, ({ data }, { expanded }, theme) =>
+    hasOutcomes(data) ? notice(undefined, data.outcomes, expanded, theme) : undefined,
+  );
+  pi.registerMessageRenderer(TURN_MESSAGE, ({ details }, { expanded }, theme) =>
+    hasOutcomes(details) ? notice("Handed to the agent:", details.outcomes, expanded, theme) : undefined,
+  );
+}

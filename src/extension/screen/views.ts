@@ -1,0 +1,95 @@
+// The three overlays, joined to the services.
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
+import type { App } from "../../layers/app.ts";
+import { Dialogs } from "../../services/dialogs.ts";
+import type { Refusal } from "../../services/errors.ts";
+import { Ledger } from "../../services/ledger.ts";
+import type { Finished, Subagent } from "../../services/record.ts";
+import { Supervisor } from "../../services/supervisor.ts";
+import { Transcript, Transcripts } from "../../services/transcripts.ts";
+import { chunksOf } from "../../ui/chunks.ts";
+import { type Style, wordsBlock } from "../../ui/message-blocks.ts";
+import { Panel } from "../../ui/panel.ts";
+import { resultReport } from "../../ui/reports.ts";
+import { TranscriptDocument } from "../../ui/transcript-document.ts";
+import { Viewer, type Viewing } from "../../ui/viewer.ts";
+import { clear } from "../operations/records.ts";
+import type { Overlays, Stage } from "./overlays.ts";
+
+const FULL_SCREEN = { width: "100%", maxHeight: "100%", anchor: "top-left" } as const;
+
+export interface ViewHost {
+  readonly pi: ExtensionAPI;
+  readonly overlays: Overlays;
+  records(): ReadonlyArray<Subagent>;
+  /** Starts work from a key press, and tells the human if it fails. */
+  act(effect: Effect.Effect<unknown, Refusal, App>): void;
+}
+
+function showViewer(
+  host: ViewHost,
+  opened: Subagent,
+  content: (style: Style, stage: Stage) => Pick<Viewing, "document" | "from" | "toggleExpanded">,
+): Promise<void> {
+  const { outputPad = 1, hideThinkingBlock = false } = host.pi.getSettings();
+  let latest = opened;
+  let seen: ReadonlyArray<Subagent> | undefined;
+  // A record that is cleared while it is on the screen stays as it last was.
+  const record = (): Subagent => {
+    if (seen !== host.records()) latest = host.records().find(({ id }) => id === opened.id) ?? latest;
+    seen = host.records();
+    return latest;
+  };
+  return host.overlays.show(FULL_SCREEN, (stage) => {
+    const { tui, theme, keys, close } = stage;
+    const style = { tui, cwd: opened.cwd, outputPad, hideThinking: hideThinkingBlock, expanded: false };
+    return new Viewer({ ...content(style, stage), record, close, height: () => tui.terminal.rows }, theme, keys);
+  });
+}
+
+export const attach = Effect.fn("attach")(function* (host: ViewHost, id: string): Effect.fn.Return<void, Refusal, App> {
+  const record = yield* (yield* Ledger).get(id);
+  const found = yield* Effect.result((yield* Transcripts).view(record));
+  const transcript = Result.getOrElse(found, () => new Transcript([], 0));
+  let unwatch: (() => void) | undefined;
+  const shown = showViewer(host, record, (style, { tui }) => {
+    if (Result.isFailure(found)) return { document: [wordsBlock("text", found.failure.message, style)], from: 0 };
+    unwatch = transcript.watch(() => tui.requestRender());
+    const document = new TranscriptDocument(transcript, style);
+    const toggleExpanded = (): void => {
+      style.expanded = !style.expanded;
+    };
+    return { document, toggleExpanded, from: record.context === "fork" ? document.start : "end" };
+  });
+  yield* Effect.promise(() => shown.finally(() => unwatch?.()));
+});
+
+export const showResult = (host: ViewHost, record: Finished): Promise<void> =>
+  showViewer(host, record, (style) => ({
+    document: chunksOf(resultReport(record)).map((text) => wordsBlock("text", text, style)),
+    from: 0,
+  }));
+
+export const showPanel = (host: ViewHost): Promise<void> =>
+  host.overlays.show(
+    { width: "100%", anchor: "bottom-left" },
+    ({ tui, theme, keys, close }) =>
+      new Panel(
+        {
+          close,
+          records: host.records,
+          height: () => Math.floor(tui.terminal.rows / 2),
+          attach: (id) => host.act(attach(host, id)),
+          cancel: (id) => host.act(Supervisor.use((supervisor) => supervisor.cancel(id))),
+          clear: (id) => host.act(clear([id])),
+          answer: (id) => {
+            close();
+            host.act(Dialogs.use((dialogs) => dialogs.present(id)));
+          },
+        },
+        theme,
+        keys,
+      ),
+  );

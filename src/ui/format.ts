@@ -1,0 +1,75 @@
+import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
+import { type Component, truncateToWidth, visibleWidth } from "@earendil-works/pi-tui";
+import type { State } from "../services/record.ts";
+
+export type Paint = Pick<Theme, "fg" | "bold">;
+
+/** For RPC clients and print mode. */
+export const PLAIN: Paint = { fg: (_color, text) => text, bold: (text) => text };
+
+export interface Look {
+  readonly icon: string;
+  readonly word: string;
+  readonly color: ThemeColor;
+}
+
+const RUNNING: Look = { icon: "●", word: "running", color: "accent" };
+export const NEEDS_INPUT: Look = { icon: "?", word: "needs input", color: "warning" };
+
+/** Each state has its own sign and word, so none depends on colour. */
+export const LOOKS: Readonly<Record<State, Look>> = {
+  starting: RUNNING,
+  running: RUNNING,
+  settling: RUNNING,
+  queued: { icon: "○", word: "queued", color: "muted" },
+  completed: { icon: "✓", word: "completed", color: "success" },
+  failed: { icon: "✗", word: "failed", color: "error" },
+  timed_out: { icon: "!", word: "timed out", color: "error" },
+  cancelled: { icon: "–", word: "cancelled", color: "muted" },
+  orphaned: { icon: "◌", word: "orphaned", color: "warning" },
+};
+
+export function duration(ms: number): string {
+  const seconds = Math.floor(ms / 1000);
+  const pair = (big: number, units: string): string =>
+    `${Math.floor(big / 60)}${units[0]}${String(big % 60).padStart(2, "0")}${units[1]}`;
+  return seconds < 60 ? `${seconds}s` : seconds < 3600 ? pair(seconds, "ms") : pair(Math.floor(seconds / 60), "hm");
+}
+
+export const money = (usd: number): string => `$${usd.toFixed(3)}`;
+
+export const fit = (line: string, width: number): string =>
+  visibleWidth(line) <= width ? line : truncateToWidth(line, width, "…");
+
+export const cell = (text: string, width: number): string => truncateToWidth(text, width, "…", true);
+
+/** The first of several wordings that fits, or else the last one cut short. */
+export const firstThatFits = (wordings: ReadonlyArray<string>, width: number): string =>
+  wordings.find((wording) => visibleWidth(wording) <= width) ?? fit(wordings.at(-1) ?? "", width);
+
+/** Lines that are drawn afresh each time, so they follow the theme, and are never wider than the screen. */
+export const linesOf = (draw: (width: number) => ReadonlyArray<string>): Component => ({
+  render: (width) => draw(width).map((line) => fit(line, width)),
+  invalidate() {},
+});
+
+/** A rule across the screen, with text set into its left and right ends. The left gives way first. */
+export function rule(left: string, right: string, width: number, paint: Paint): string {
+  const dashes = (count: number): string => paint.fg("border", "─".repeat(Math.max(0, count)));
+  const end = right && visibleWidth(right) + 12 <= width ? ` ${right} ${dashes(1)}` : "";
+  const start = left && `${dashes(1)} ${fit(left, width - visibleWidth(end) - 3)} `;
+  return start + dashes(width - visibleWidth(start + end)) + end;
+}
+
+/** As many key hints as fit. The first is the last to go. */
+export const hints = (
+  pairs: ReadonlyArray<readonly [key: string, action: string]>,
+  width: number,
+  paint: Paint,
+): string => {
+  const shown = pairs.map(([key, action]) => `${paint.fg("text", key)} ${paint.fg("muted", action)}`);
+  return firstThatFits(
+    shown.map((_, dropped) => shown.slice(0, shown.length - dropped).join(paint.fg("dim", " · "))),
+    width,
+  );
+};

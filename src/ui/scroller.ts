@@ -1,0 +1,96 @@
+import type { Component } from "@earendil-works/pi-tui";
+import { fit } from "./format.ts";
+
+/** Makes one part of a document. It is called only when that part comes into view. */
+export type Block = () => Component;
+
+export interface Document {
+  readonly length: number;
+  /** A block that has changed must be a new function. */
+  at(index: number): Block | undefined;
+}
+
+interface Place {
+  readonly block: number;
+  readonly line: number;
+}
+
+/** Pi's messages mark themselves as shell prompts, which only makes sense in its own transcript. */
+// biome-ignore lint/suspicious/noControlCharactersInRegex: it matches an escape sequence
+const PROMPT_MARK = /\x1b\]133;[A-D]\x07/g;
+
+/** A window on a document. A frame costs the same however long the document is, since no line is counted. */
+export class Scroller {
+  /** Whether the window stays at the end as the document grows. */
+  following = false;
+  /** Whether the last frame reached the end. */
+  atEnd = false;
+  private top: Place = { block: 0, line: 0 };
+  private width = 80;
+  private height = 24;
+  private drawn = new Map<Block, ReadonlyArray<string>>();
+  private lastDrawn = new Map<Block, ReadonlyArray<string>>();
+  private readonly document: Document;
+
+  constructor(document: Document) {
+    this.document = document;
+  }
+
+  render(width: number, height: number): string[] {
+    if (width !== this.width) this.invalidate();
+    Object.assign(this, { width, height, lastDrawn: this.drawn, drawn: new Map() });
+    let lines = this.following ? [] : this.linesFrom(this.top, height + 1);
+    this.atEnd = lines.length <= height;
+    if (this.atEnd) {
+      this.top = this.moved({ block: this.document.length, line: 0 }, -height);
+      lines = this.linesFrom(this.top, height);
+    }
+    return lines.slice(0, height);
+  }
+
+  scroll(lines: number): void {
+    this.top = this.moved(this.top, lines);
+    this.following = lines > 0 && this.linesFrom(this.top, this.height + 1).length <= this.height;
+  }
+
+  jumpTo(block: number): void {
+    this.top = { block, line: 0 };
+    this.following = false;
+  }
+
+  invalidate(): void {
+    this.drawn.clear();
+    this.lastDrawn.clear();
+  }
+
+  private linesOf(index: number): ReadonlyArray<string> {
+    const block = this.document.at(index);
+    if (!block) return [];
+    const lines =
+      this.drawn.get(block) ??
+      this.lastDrawn.get(block) ??
+      block()
+        .render(this.width)
+        .map((line) => fit(line.replace(PROMPT_MARK, ""), this.width));
+    this.drawn.set(block, lines);
+    return lines;
+  }
+
+  private linesFrom({ block, line }: Place, count: number): string[] {
+    const lines: string[] = [];
+    for (let index = block; index < this.document.length && lines.length < count; index++) {
+      const from = index === block ? line : 0;
+      lines.push(...this.linesOf(index).slice(from, from + count - lines.length));
+    }
+    return lines;
+  }
+
+  private moved(from: Place, by: number): Place {
+    let { block } = from;
+    let line = Math.min(from.line, this.linesOf(block).length) + by;
+    while (line < 0 && block > 0) line += this.linesOf(--block).length;
+    while (block < this.document.length && line > 0 && line >= this.linesOf(block).length)
+      line -= this.linesOf(block++).length;
+    return { block, line: Math.max(0, line) };
+  }
+}
