@@ -16,7 +16,6 @@ import {
   createWriteToolDefinition,
   getMarkdownTheme,
   ToolExecutionComponent,
-  type ToolRenderers,
   UserMessageComponent,
 } from "@earendil-works/pi-coding-agent";
 import { type Component, Container, Spacer, type TUI } from "@earendil-works/pi-tui";
@@ -35,7 +34,7 @@ export interface Style {
   expanded: boolean;
 }
 
-const BUILT_IN_TOOLS = new Map<string, (cwd: string) => ToolRenderers>([
+const BUILT_IN_TOOLS = new Map<string, (cwd: string) => ConstructorParameters<typeof ToolExecutionComponent>[4]>([
   ["bash", createBashToolDefinition],
   ["edit", createEditToolDefinition],
   ["find", createFindToolDefinition],

@@ -42,13 +42,13 @@ export class Panel implements Component {
     const rows = drawRows(records.slice(this.top, this.top + height), Date.now(), width - 3, paint).map(
       (row, at) => `${this.top + at === this.index ? paint.bold(paint.fg("accent", "→")) : " "} ${row}`,
     );
-    const keys = [
+    const keys: Array<readonly [string, string]> = [
       ["enter", selected?.needsInput ? "answer" : "attach"],
       ["esc", "close"],
       selected && isActive(selected) ? ["c", "cancel"] : ["x", "clear"],
       ...(selected?.needsInput ? [["a", "attach"] as const] : []),
       ["↑↓", "select"],
-    ] as const;
+    ];
     return [
       rule(
         paint.bold("Subagents"),

@@ -51,7 +51,8 @@ export const clear = Effect.fn("clear")(function* (
 export const deliver = Effect.fn("deliver")(function* (
   ids: ReadonlyArray<string>,
 ): Effect.fn.Return<string | undefined, Refusal, Ledger | Notifier> {
-  const unread = (yield* ids.length > 0 ? findAll(ids) : (yield* Ledger).all).filter(isUnread);
+  const named: ReadonlyArray<Subagent> = yield* ids.length > 0 ? findAll(ids) : (yield* Ledger).all;
+  const unread = named.filter(isUnread);
   if (unread.length === 0) {
     return ids.length > 0
       ? yield* refuse(`Nothing is unread in ${listSome(ids, 10)}.`)

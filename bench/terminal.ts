@@ -1,0 +1,72 @@
+// The two measures that need a real terminal.
+import { setTimeout as sleep } from "node:timers/promises";
+import { makeHome } from "../test/support/home.ts";
+import { gate } from "../test/support/model.ts";
+import { range } from "../test/support/random.ts";
+import { startTerminal } from "../test/support/terminal.ts";
+import { until } from "../test/support/until.ts";
+import { median, percentile } from "./measure.ts";
+
+const TOKEN_GAP_MS = 20;
+
+/** Resolves in the same tick as the output that puts `text` on the screen. */
+const shown = (terminal, text) =>
+  new Promise((resolve) => {
+    const listener = terminal.screen.onWriteParsed(() => {
+      if (!terminal.shows(text)) return;
+      listener.dispose();
+      resolve(performance.now());
+    });
+  });
+
+async function echoTimes(terminal) {
+  const times = [];
+  for (const _ of range(4)) {
+    let typed = "»";
+    terminal.type(typed);
+    for (const key of "abcdefghijklmnopqrstuvwxyz".repeat(2)) {
+      await sleep(37);
+      typed += key;
+      const start = performance.now();
+      terminal.type(key);
+      times.push((await shown(terminal, typed)) - start);
+    }
+    terminal.type("\x15");
+    await terminal.seesNo("»");
+  }
+  return times;
+}
+
+export async function measureTerminal() {
+  const home = await makeHome({ subagents: { maxConcurrent: 32 } });
+  try {
+    const terminal = await startTerminal(home);
+    const idleEcho = percentile(await echoTimes(terminal), 0.95);
+
+    const toWidget = [];
+    for (const index of range(15)) {
+      const held = gate();
+      const task = home.model.on(`Finish ${index}.`, { text: "Done", after: held });
+      terminal.submit(`/subagent-spawn ${task}`);
+      const [request] = await until(() => home.model.requestsFor(task)[0] && home.model.requestsFor(task));
+      await sleep(400);
+      held.open();
+      toWidget.push((await shown(terminal, `${index + 1} unread`)) - request.answeredAt);
+    }
+
+    async function* tokens() {
+      for (;;) yield await sleep(TOKEN_GAP_MS, "word ");
+    }
+    home.model.otherwise = () => ({ text: tokens() });
+    terminal.submit(
+      `/subagent-batch ${range(16)
+        .map((index) => `Stream ${index}`)
+        .join(" | ")}`,
+    );
+    await terminal.sees("16 running");
+    await sleep(1000);
+    return { toWidget: median(toWidget), idleEcho, busyEcho: percentile(await echoTimes(terminal), 0.95) };
+  } finally {
+    await home.close();
+  }
+}
