@@ -9,6 +9,10 @@ import * as tui from "@earendil-works/pi-tui";
 
 const OLDEST_PI = "1.9.1";
 
+/** Not `localeCompare`, whose first call costs as much as loading this package. */
+const rankOf = (version: string): number =>
+  version.split(".", 3).reduce((rank, part) => rank * 1000 + Number.parseInt(part, 10), 0);
+
 const piPackages: Record<string, unknown> = {
   "@earendil-works/pi-ai": ai,
   "@earendil-works/pi-coding-agent": codingAgent,
@@ -19,7 +23,7 @@ export default function subagentInbox(pi: codingAgent.ExtensionAPI): void {
   const entry = fileURLToPath(import.meta.url);
   const bundlePath = fileURLToPath(new URL("dist/bundle.cjs", import.meta.url));
   const obstacle =
-    codingAgent.VERSION.localeCompare(OLDEST_PI, "en", { numeric: true }) < 0
+    rankOf(codingAgent.VERSION) < rankOf(OLDEST_PI)
       ? `it needs Pi ${OLDEST_PI} or newer, and this is ${codingAgent.VERSION}. Run "pi update".`
       : !existsSync(bundlePath) && `${bundlePath} is missing. Run "npm install" in the package's folder.`;
   if (obstacle) {

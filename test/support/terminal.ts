@@ -86,7 +86,7 @@ export async function startTerminal(home, { args = [], cols = 100, rows = 30, re
     const probe = "/subagent-diag";
     terminal.type(probe);
     const listed = await until(() => terminal.shows("diagnostics"), undefined, 500).catch(() => false);
-    terminal.type("\x15");
+    terminal.type("\x7f".repeat(probe.length));
     await terminal.seesNo("subagent-diag");
     return listed;
   });

@@ -20,6 +20,8 @@ import { giveResult, giveWaited } from "./results.ts";
 import { acceptedText, batchText, statusLine, statusText } from "./text.ts";
 
 const MOST_ROWS = 256;
+/** One turn of the event loop lets a child's request out before the parent's next step takes the thread. */
+const HEAD_START = Effect.sleep("1 milli");
 
 const id = Schema.String;
 const ids = Schema.Array(Schema.String);
@@ -44,7 +46,11 @@ const TOOLS = [
       "Start a subagent in the background. Returns its id at once. It knows only your prompt, unless forked.",
     parameters: SpawnRequest,
     output: Accepted,
-    run: (request) => Effect.map(spawn(request), (data) => ({ data, text: acceptedText(data) })),
+    run: (request) =>
+      spawn(request).pipe(
+        Effect.tap(HEAD_START),
+        Effect.map((data) => ({ data, text: acceptedText(data) })),
+      ),
   }),
   defineTool({
     name: "subagent_batch",
@@ -57,7 +63,11 @@ const TOOLS = [
       },
     },
     output: Batch,
-    run: ({ subagents }) => Effect.map(spawnBatch(subagents), (data) => ({ data, text: batchText(data) })),
+    run: ({ subagents }) =>
+      spawnBatch(subagents).pipe(
+        Effect.tap(HEAD_START),
+        Effect.map((data) => ({ data, text: batchText(data) })),
+      ),
   }),
   defineTool({
     name: "subagent_list",

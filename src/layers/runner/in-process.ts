@@ -1,3 +1,4 @@
+import type { Api, Model } from "@earendil-works/pi-ai";
 import {
   type AgentSession,
   createAgentSession,
@@ -98,9 +99,17 @@ const linkTo = (session: AgentSession, events: Queue.Queue<PiEvent, ChildError>)
 });
 
 export const makeInProcessRunner: Effect.Effect<Runner["Service"], never, Pi> = Effect.gen(function* () {
-  const { ctx, childExtension } = yield* Pi;
+  const { api, ctx, childExtension } = yield* Pi;
   const projects = new Map<string, Promise<Project>>();
   const bridges = new Map<string, ReturnType<typeof bridgeModel>>();
+
+  const sharedBridge = (model: Model<Api>): ReturnType<typeof bridgeModel> =>
+    shared(bridges, JSON.stringify(model), () => bridgeModel(ctx.modelRegistry, model));
+  // Made while the parent's first reply streams, so that neither start-up nor the first child waits for it.
+  const stopWarming = api.on("after_provider_response", () => {
+    stopWarming();
+    if (ctx.model) void sharedBridge(ctx.model);
+  });
 
   return Runner.of({
     open: Effect.fn("InProcessRunner.open")(function* (plan, observer) {
@@ -112,10 +121,9 @@ export const makeInProcessRunner: Effect.Effect<Runner["Service"], never, Pi> = 
       if (!parentModel) return yield* new ChildError({ message: `The model ${facts.model} is no longer available.` });
 
       // An extension can register providers, so a child that loads any gets a runtime to itself.
-      const bridge = (): ReturnType<typeof bridgeModel> => bridgeModel(ctx.modelRegistry, parentModel);
       const load = (): Promise<Project> => loadProject(cwd, brief.trusted);
       const { modelRuntime, model } = yield* attempt(() =>
-        plan.extensions.length > 0 ? bridge() : shared(bridges, JSON.stringify(parentModel), bridge),
+        plan.extensions.length > 0 ? bridgeModel(ctx.modelRegistry, parentModel) : sharedBridge(parentModel),
       );
       const project = yield* attempt(() =>
         brief.checkout ? load() : shared(projects, `${brief.trusted} ${cwd}`, load),

@@ -25,6 +25,9 @@ export async function bridgeModel(
     modelsPath: null,
     refreshOnCreate: false,
   });
+  // Registering starts a search for the credentials of every provider that Pi knows, and a child can use only this one.
+  const refresh = modelRuntime.refresh.bind(modelRuntime);
+  modelRuntime.refresh = (options) => refresh({ providers: [provider.id], ...options });
   modelRuntime.registerNativeProvider(provider);
   return { modelRuntime, model };
 }

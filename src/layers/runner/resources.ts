@@ -11,7 +11,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { parentExclusions } from "./command-line.ts";
 
-/** What the in-process children of one folder share: Pi's settings, and its skills and context files. */
+/** What the in-process children of one folder share: Pi's settings and skills. Like the parent's, they are read once. */
 export interface Project {
   readonly cwd: string;
   readonly settingsManager: SettingsManager;
@@ -23,7 +23,14 @@ const quiet = { noExtensions: true, noPromptTemplates: true, noThemes: true, pac
 export async function loadProject(cwd: string, projectTrusted: boolean): Promise<Project> {
   const agentDir = getAgentDir();
   const settingsManager = SettingsManager.create(cwd, agentDir, { projectTrusted });
-  const loader = new DefaultResourceLoader({ cwd, agentDir, settingsManager, ...quiet, ...parentExclusions() });
+  const loader = new DefaultResourceLoader({
+    cwd,
+    agentDir,
+    settingsManager,
+    ...quiet,
+    ...parentExclusions(),
+    noContextFiles: true,
+  });
   await loader.reload();
   return { cwd, settingsManager, loader };
 }
@@ -35,7 +42,7 @@ const builtIns = (): InlineExtension[] => [
   { name: "mcp", factory: createMcpExtension(), builtin: true },
 ];
 
-/** The project's shared resources, with extension instances of the child's own. */
+/** The project's shared resources, with today's context files and extension instances of the child's own. */
 export async function childResources(
   { cwd, loader }: Project,
   sources: ReadonlyArray<string>,
@@ -46,12 +53,11 @@ export async function childResources(
     agentDir: getAgentDir(),
     settingsManager: SettingsManager.inMemory({}, { projectTrusted: false }),
     ...quiet,
+    ...parentExclusions(),
     noSkills: true,
-    noContextFiles: true,
     additionalExtensionPaths: [...sources],
     extensionFactories: [...(sources.length > 0 ? builtIns() : []), own],
     skillsOverride: (named) => ({ skills: [...loader.getSkills().skills, ...named.skills], diagnostics: [] }),
-    agentsFilesOverride: () => loader.getAgentsFiles(),
     systemPromptOverride: () => loader.getSystemPrompt(),
     appendSystemPromptOverride: () => loader.getAppendSystemPrompt(),
   });
