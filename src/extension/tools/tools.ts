@@ -20,8 +20,8 @@ import { giveResult, giveWaited } from "./results.ts";
 import { acceptedText, batchText, statusLine, statusText } from "./text.ts";
 
 const MOST_ROWS = 256;
-/** One turn of the event loop lets a child's request out before the parent's next step takes the thread. */
-const HEAD_START = Effect.sleep("1 milli");
+/** Two turns of the event loop let a child's request out before the parent's next step takes the thread. */
+const HEAD_START = Effect.andThen(Effect.yieldNow, Effect.yieldNow);
 
 const id = Schema.String;
 const ids = Schema.Array(Schema.String);
