@@ -1,5 +1,5 @@
 // What commands print. It is plain text, so it reads the same in a terminal, an RPC client and a pipe.
-import { errorOf, type Finished, type Status, textOf } from "../services/record.ts";
+import type { Finished, Status } from "../services/record.ts";
 import type { Accepted, Cleared } from "../services/replies.ts";
 import { listSome } from "../services/rules/text.ts";
 import { duration, LOOKS, money } from "./format.ts";
@@ -41,6 +41,11 @@ export function statusReport(status: Status): string {
 
 /** Markdown. */
 export const resultReport = ({ outcome, branch }: Finished): string =>
-  [errorOf(outcome), textOf(outcome), branch && `Its changes are on the branch ${branch}.`]
+  [
+    ...(outcome.state === "completed"
+      ? [outcome.result]
+      : [`Error: ${outcome.error}`, outcome.partial && `Its last words:\n\n${outcome.partial}`]),
+    branch && `Its changes are on the branch ${branch}.`,
+  ]
     .filter(Boolean)
     .join("\n\n");

@@ -26,14 +26,20 @@ export class Scroller {
   /** Whether the last frame reached the end. */
   atEnd = false;
   private top: Place = { block: 0, line: 0 };
+  /** Where it was opened. Until the reader scrolls, nothing before this is pulled in to fill the window. */
+  private floor: number;
+  private opening = true;
   private width = 80;
   private height = 24;
   private drawn = new Map<Block, ReadonlyArray<string>>();
   private lastDrawn = new Map<Block, ReadonlyArray<string>>();
   private readonly document: Document;
 
-  constructor(document: Document) {
+  constructor(document: Document, from: number | "end") {
     this.document = document;
+    this.following = from === "end";
+    this.floor = from === "end" ? 0 : from;
+    this.top = { block: this.floor, line: 0 };
   }
 
   render(width: number, height: number): string[] {
@@ -42,20 +48,24 @@ export class Scroller {
     let lines = this.following ? [] : this.linesFrom(this.top, height + 1);
     this.atEnd = lines.length <= height;
     if (this.atEnd) {
-      this.top = this.moved({ block: this.document.length, line: 0 }, -height);
+      const filled = this.moved({ block: this.document.length, line: 0 }, -height);
+      this.top = filled.block < this.floor ? { block: this.floor, line: 0 } : filled;
       lines = this.linesFrom(this.top, height);
+      this.following ||= this.opening;
     }
+    this.opening = false;
     return lines.slice(0, height);
   }
 
   scroll(lines: number): void {
+    if (lines < 0) this.floor = 0;
     this.top = this.moved(this.top, lines);
-    this.following = lines > 0 && this.linesFrom(this.top, this.height + 1).length <= this.height;
+    this.following = this.linesFrom(this.top, this.height + 1).length <= this.height;
   }
 
-  jumpTo(block: number): void {
-    this.top = { block, line: 0 };
-    this.following = false;
+  toStart(): void {
+    this.top = { block: 0, line: 0 };
+    this.scroll(-1);
   }
 
   invalidate(): void {

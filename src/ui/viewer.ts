@@ -44,9 +44,7 @@ export class Viewer implements Component {
     this.viewing = viewing;
     this.paint = paint;
     this.keys = keys;
-    this.scroller = new Scroller(viewing.document);
-    if (viewing.from === "end") this.scroller.following = true;
-    else this.scroller.jumpTo(viewing.from);
+    this.scroller = new Scroller(viewing.document, viewing.from);
   }
 
   render(width: number): string[] {
@@ -88,7 +86,7 @@ export class Viewer implements Component {
     else if (matchesKey(data, "down")) scroller.scroll(1);
     else if (matchesKey(data, "pageUp")) scroller.scroll(-page);
     else if (matchesKey(data, "pageDown")) scroller.scroll(page);
-    else if (matchesKey(data, "home")) scroller.jumpTo(0);
+    else if (matchesKey(data, "home")) scroller.toStart();
     else if (matchesKey(data, "end")) scroller.following = true;
     else if (this.keys.matches(data, "app.tools.expand")) {
       viewing.toggleExpanded?.();

@@ -37,12 +37,6 @@ export const diagnostics: Effect.Effect<string, never, Settings | Agents> = Effe
     ([name, { activeTools }]) => [`toolProfiles.${name}`, activeTools] as const,
   );
   return [
-    `Pi ${VERSION} on ${process.platform}, Node ${process.versions.node}`,
-    yield* programLine("grep", "rg"),
-    yield* programLine("find", "fd", "fdfind"),
-    `Project files: ${trusted ? "trusted" : "none that are trusted"}`,
-    `Reading from: ${folders.join(", ")}`,
-    ...section("Problems", problems),
     ...section(
       "Settings",
       [...Object.entries(plain), ...profiles].map(
@@ -58,5 +52,15 @@ export const diagnostics: Effect.Effect<string, never, Settings | Agents> = Effe
       "Skipped agent files",
       skipped.map(({ file, reason }) => `${file}: ${reason}`),
     ),
-  ].join("\n");
+    ...section("Machine and trust", [
+      `Pi ${VERSION} on ${process.platform}, Node ${process.versions.node}`,
+      yield* programLine("grep", "rg"),
+      yield* programLine("find", "fd", "fdfind"),
+      `Project files: ${trusted ? "trusted" : "none that are trusted"}`,
+      `Reading from: ${folders.join(", ")}`,
+    ]),
+    ...section("Problems", problems),
+  ]
+    .join("\n")
+    .trim();
 });

@@ -1,0 +1,39 @@
+// Opens a real Pi with this package and a scripted model, in a throwaway home. Without a terminal it prints the story.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { PI_CLI } from "../test/support/home.ts";
+import { textOf } from "../test/support/model.ts";
+import { startPi } from "../test/support/pi.ts";
+import { ANSWERS, OPENING, storyHome } from "./story.ts";
+
+async function play(home) {
+  const { TERM, COLORTERM, TERM_PROGRAM, TMUX } = process.env;
+  const env = { ...home.env, TERM, COLORTERM, TERM_PROGRAM, TMUX };
+  await once(spawn(process.execPath, [PI_CLI, OPENING], { cwd: home.cwd, env, stdio: "inherit" }), "exit");
+}
+
+async function print(home) {
+  const pi = await startPi(home);
+  const show = (who, text) => text && console.log(`${who.padEnd(8)}${text.replaceAll("\n", "\n        ")}\n`);
+  pi.next(({ type, message, method, toolName }) => {
+    if (method === "notify") show("notice", message);
+    if (type === "tool_execution_start") show("tool", toolName);
+    if (type === "message_end") {
+      const who = { user: "you", assistant: "agent", custom: "(note)" }[message.role];
+      if (who) show(who, textOf(message));
+    }
+  }).catch(() => {});
+  await pi.say(OPENING);
+  await pi.next(({ method, message }) => method === "notify" && message.includes("failed"));
+  show("widget", pi.widget()[0]);
+  for (const answer of ANSWERS) await pi.say(answer);
+}
+
+const interactive = process.stdin.isTTY && process.stdout.isTTY;
+const home = await storyHome(interactive ? 1 : 0.15);
+try {
+  await (interactive ? play(home) : print(home));
+} finally {
+  await home.close();
+}
+process.exit(0);

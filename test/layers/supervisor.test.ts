@@ -1,0 +1,169 @@
+import { describe, expect, it } from "@effect/vitest";
+import * as Effect from "effect/Effect";
+import * as Fiber from "effect/Fiber";
+import { clear } from "../../src/extension/operations/records.ts";
+import { wait } from "../../src/extension/operations/wait.ts";
+import { pass, startCore } from "../support/core.ts";
+import { range, seeded } from "../support/random.ts";
+
+const terminalMilestones = ({ seen }) => seen.entries.filter(({ data }) => data.outcome).map(({ data }) => data);
+const startWait = (core, request, interruption = Effect.never) =>
+  Effect.tap(Effect.forkChild(core.provide(wait(request, interruption, () => {}))), pass());
+
+describe("the queue", () => {
+  it.effect("runs three at a time, first in first out, and skips a cancelled child", () =>
+    Effect.gen(function* () {
+      const core = yield* startCore();
+      for (const _ of range(6)) yield* core.spawn();
+      expect(yield* core.states).toEqual(["running", "running", "running", "queued", "queued", "queued"]);
+      yield* core.supervisor.cancel("sa-4");
+      yield* core.finish("sa-2");
+      yield* core.crash("sa-1");
+      expect(core.seen.opened).toEqual(["task 1", "task 2", "task 3", "task 5", "task 6"]);
+      expect(yield* core.states).toEqual(["failed", "completed", "running", "cancelled", "running", "running"]);
+    }),
+  );
+
+  it.effect("starts each timeout only when its phase does", () =>
+    Effect.gen(function* () {
+      const core = yield* startCore();
+      yield* core.spawn({ maxConcurrent: 1, runTimeoutMs: 60_000 });
+      yield* core.spawn({ maxConcurrent: 1, stuck: true });
+      yield* pass(59_999);
+      expect(yield* core.states).toEqual(["running", "queued"]);
+      yield* pass(1);
+      yield* pass(29_999);
+      expect(yield* core.states).toEqual(["timed_out", "starting"]);
+      yield* pass(1);
+      expect(terminalMilestones(core).map(({ outcome }) => outcome.stopReason)).toEqual([
+        "run_timeout",
+        "start_timeout",
+      ]);
+    }),
+  );
+
+  it.effect("keeps an answer when a cancel lands during teardown", () =>
+    Effect.gen(function* () {
+      const core = yield* startCore();
+      const id = yield* core.finished({ teardownMs: 500 });
+      const cancelling = yield* Effect.forkChild(core.supervisor.cancel(id));
+      yield* pass(500);
+      expect(yield* Fiber.join(cancelling)).toMatchObject({ caused: false, record: { state: "completed" } });
+    }),
+  );
+
+  it.effect("refuses more than 1,000 queued", () =>
+    Effect.gen(function* () {
+      const core = yield* startCore();
+      for (const _ of range(1003)) yield* core.spawn();
+      expect((yield* Effect.flip(core.spawn())).message).toContain("1000");
+    }),
+  );
+});
+
+describe("waiting", () => {
+  it.effect("returns for any at the first end, and for all at the last, even if one was cleared meanwhile", () =>
+    Effect.gen(function* () {
+      const core = yield* startCore();
+      const ids = [yield* core.spawn(), yield* core.spawn()];
+      const [any, all] = [yield* startWait(core, { ids, mode: "any" }), yield* startWait(core, { ids })];
+      yield* core.finish("sa-2");
+      expect(yield* Fiber.join(any)).toMatchObject({ ready: true, pending: ["sa-1"] });
+      yield* core.provide(clear(["sa-2"]));
+      expect(all.pollUnsafe()).toBeUndefined();
+      yield* core.crash("sa-1");
+      expect(yield* Fiber.join(all)).toMatchObject({
+        ready: true,
+        pending: [],
+        records: [{ state: "failed" }, { state: "completed" }],
+      });
+    }),
+  );
+
+  it.effect("cancels nothing when it times out, is interrupted or is aborted", () =>
+    Effect.gen(function* () {
+      const core = yield* startCore();
+      const ids = [yield* core.spawn()];
+      const timed = yield* startWait(core, { ids, timeoutMs: 100 });
+      const disturbed = yield* startWait(core, { ids }, Effect.sleep(40));
+      yield* Fiber.interrupt(yield* startWait(core, { ids }));
+      yield* pass(100);
+      expect(yield* Fiber.join(timed)).toMatchObject({ timedOut: true, ready: false, pending: ids, elapsedMs: 100 });
+      expect(yield* Fiber.join(disturbed)).toMatchObject({ interrupted: true, timedOut: false, elapsedMs: 40 });
+      expect(yield* core.states).toEqual(["running"]);
+    }),
+  );
+});
+
+it.effect("clearing takes what is finished and read, or any finished record that is named", () =>
+  Effect.gen(function* () {
+    const core = yield* startCore();
+    const [read, unread, active] = [yield* core.finished(), yield* core.finished(), yield* core.spawn()];
+    yield* core.ledger.mark("read", [read]);
+    expect(yield* core.provide(clear(undefined))).toEqual({ cleared: [read], kept: [unread, active] });
+    expect((yield* Effect.flip(core.provide(clear([unread, "sa-9"])))).message).toContain("sa-9");
+    expect(yield* core.provide(clear([unread, active]))).toEqual({ cleared: [unread], kept: [active] });
+  }),
+);
+
+it.effect("shutdown stops children in parallel, starts no queued one, and refuses new ones", () =>
+  Effect.gen(function* () {
+    const core = yield* startCore();
+    for (const _ of range(5)) yield* core.spawn({ teardownMs: 1500 });
+    const closing = yield* Effect.forkChild(core.close);
+    yield* pass();
+    yield* pass(1500);
+    expect(closing.pollUnsafe()).toBeDefined();
+    expect(core.seen.opened).toHaveLength(3);
+    expect(terminalMilestones(core).map(({ outcome }) => outcome.stopReason)).toEqual(Array(5).fill("shutdown"));
+    expect((yield* Effect.flip(core.spawn())).message).toContain("ending");
+  }),
+);
+
+it.effect.each(range(60))("seed %i: each record ends once, the bound holds, and every child is released", (seed) =>
+  Effect.gen(function* () {
+    const random = seeded(seed);
+    const core = yield* startCore();
+    const maxConcurrent = random.int(1, 4);
+    const ids = [];
+    const spawn = () =>
+      Effect.map(
+        core.spawn({
+          maxConcurrent,
+          stuck: random.chance(0.1),
+          startupTimeoutMs: 300,
+          runTimeoutMs: random.pick([0, 200]),
+          teardownMs: random.pick([0, 0, 120]),
+        }),
+        (id) => ids.push(id),
+      );
+    const moves = [
+      spawn,
+      spawn,
+      () => core.finish(random.pick(ids)),
+      () => core.crash(random.pick(ids)),
+      () => Effect.ignore(core.supervisor.cancel(random.pick(ids))),
+      () => Effect.ignore(core.provide(clear([random.pick(ids)]))),
+    ];
+    yield* spawn();
+    for (const _ of range(random.int(5, 60))) {
+      // Forked and left to race with the next move.
+      yield* Effect.forkChild(Effect.ignore(random.pick(moves)()), { startImmediately: random.chance(0.5) });
+      if (random.chance(0.5)) yield* pass(random.pick([0, 50, 200]));
+    }
+    const closing = yield* Effect.forkChild(core.close);
+    yield* pass();
+    yield* pass(3000);
+    yield* Fiber.join(closing);
+    const accepted = core.seen.entries
+      .filter(({ data }) => data.event === "accepted")
+      .map(({ data }) => data.status.id);
+    expect(
+      terminalMilestones(core)
+        .map(({ status }) => status.id)
+        .sort(),
+    ).toEqual(accepted.sort());
+    expect(core.seen.mostLive).toBeLessThanOrEqual(maxConcurrent);
+    expect([...core.seen.live]).toEqual([]);
+  }),
+);

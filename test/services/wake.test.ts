@@ -1,0 +1,24 @@
+import { expect, it } from "vitest";
+import { holdOf } from "../../src/services/rules/wake.ts";
+import { FREE_FLOOR } from "../support/core.ts";
+
+it.each([
+  [{}, undefined],
+  [{ idle: false }, "busy"],
+  [{ dialogOpen: true }, "dialog"],
+  [{ draft: " " }, "draft"],
+  [{ aborted: true }, "aborted"],
+  [{ lastReply: "" }, undefined],
+  [{ lastReply: "Which one? Take your time." }, "question"],
+  [{ lastReply: "どちらですか？" }, "question"],
+  [{ lastReply: "أيهما تريد؟" }, "question"],
+  [{ lastReply: "Ποιο θέλεις;" }, "question"],
+  [{ lastReply: "One thing; then another." }, undefined],
+  [{ lastReply: "Use `a?.b` there." }, undefined],
+  [{ lastReply: "```js\nx ? 1 : 2\n```\nDone." }, undefined],
+  [{ lastReply: "```js\nx ? 1 : 2\n```\nIs that right?" }, "question"],
+  [{ lastReply: "See https://example.com/a?b=1 for more." }, undefined],
+  [{ lastReply: "Have you read https://example.com/a?" }, "question"],
+])("a floor with %o is held by %s", (change, hold) => {
+  expect(holdOf({ ...FREE_FLOOR, ...change })).toBe(hold);
+});

@@ -1,0 +1,126 @@
+// The core services on fakes: a runner whose children end when a test says so, and a host that only takes notes.
+import * as Context from "effect/Context";
+import * as Deferred from "effect/Deferred";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Layer from "effect/Layer";
+import * as Scope from "effect/Scope";
+import * as TestClock from "effect/testing/TestClock";
+import { CoreLive } from "../../src/layers/app.ts";
+import { ChildError, refuse } from "../../src/services/errors.ts";
+import { Host } from "../../src/services/host.ts";
+import { Ledger } from "../../src/services/ledger.ts";
+import { Notifier } from "../../src/services/notifier.ts";
+import { Runner } from "../../src/services/runner.ts";
+import { Supervisor } from "../../src/services/supervisor.ts";
+import { Transcript, Transcripts } from "../../src/services/transcripts.ts";
+import { Worktrees } from "../../src/services/worktrees.ts";
+
+export const FREE_FLOOR = { idle: true, draft: "", dialogOpen: false, aborted: false, lastReply: "Done." };
+
+export const FACTS = {
+  label: "Task",
+  agent: null,
+  context: "independent",
+  cwd: "/project",
+  model: "scripted/main",
+  thinking: "off",
+  tools: "read-only",
+  activeTools: [],
+  runner: "in-process",
+  wake: false,
+  continues: null,
+  childSession: "none",
+};
+
+/** Lets every fiber run until it waits, after moving the clock on. */
+export const pass = (duration = 0) =>
+  Effect.andThen(
+    TestClock.adjust(duration),
+    Effect.forEach(Array(10), () => Effect.yieldNow),
+  );
+
+export const startCore = Effect.fnUntraced(function* ({
+  entries = [],
+  audience = "human",
+  sessionId = "session",
+} = {}) {
+  const seen = { entries, notices: [], turns: [], warnings: [], opened: [], live: new Set(), mostLive: 0 };
+  const floor = { ...FREE_FLOOR };
+  const endings = new Map();
+  const note = (list) => (value) => Effect.sync(() => void list.push(value));
+  const host = Layer.succeed(Host, {
+    sessionId,
+    audience,
+    entries: Effect.sync(() => entries),
+    floor: Effect.sync(() => ({ ...floor })),
+    append: (customType, data) => note(entries)({ customType, data: JSON.parse(JSON.stringify(data)) }),
+    addUsage: () => Effect.void,
+    emit: () => Effect.void,
+    announce: (records) => note(seen.notices)(records.map(({ id }) => id)),
+    warn: note(seen.warnings),
+    startTurn: note(seen.turns),
+    ask: () => Effect.undefined,
+  });
+  const runner = Layer.succeed(Runner, {
+    open: Effect.fnUntraced(function* ({ task, stuck, teardownMs = 0 }) {
+      const hold = Effect.sync(() => {
+        seen.opened.push(task);
+        seen.mostLive = Math.max(seen.mostLive, seen.live.add(task).size);
+      });
+      yield* Effect.acquireRelease(hold, () =>
+        Effect.andThen(
+          Effect.sleep(teardownMs),
+          Effect.sync(() => seen.live.delete(task)),
+        ),
+      );
+      return {
+        prompt: () => (stuck ? Effect.never : Effect.void),
+        steer: () => Effect.succeed(true),
+        outcome: Deferred.await(endings.get(task)),
+      };
+    }),
+  });
+  const transcripts = Layer.mock(Transcripts, {
+    follow: () => Effect.sync(() => new Transcript([], 0)),
+    create: () => Effect.void,
+    read: () => Effect.fail(refuse("There is none.")),
+  });
+
+  const scope = yield* Scope.fork(yield* Effect.scope);
+  const context = yield* Layer.buildWithScope(
+    Layer.fresh(Layer.provide(CoreLive, [host, runner, transcripts, Layer.mock(Worktrees, {})])),
+    scope,
+  );
+  const [supervisor, ledger, notifier] = [Supervisor, Ledger, Notifier].map((service) => Context.get(context, service));
+  const tasks = new Map();
+  const end = (id, exit) => Effect.andThen(Deferred.done(endings.get(tasks.get(id)), exit), pass());
+
+  const core = {
+    ...{ seen, floor, supervisor, ledger, notifier },
+    provide: Effect.provide(context),
+    spawn: Effect.fnUntraced(function* ({ wake = false, ...options } = {}) {
+      const task = `task ${endings.size + 1}`;
+      endings.set(task, Deferred.makeUnsafe());
+      const plan = {
+        facts: { ...FACTS, wake },
+        brief: { checkout: null },
+        task,
+        maxConcurrent: 3,
+        startupTimeoutMs: 30_000,
+        runTimeoutMs: 0,
+      };
+      const { id } = yield* supervisor.spawn({ ...plan, ...options });
+      tasks.set(id, task);
+      yield* pass();
+      return id;
+    }),
+    finish: (id, result = "The secret answer") =>
+      end(id, Exit.succeed({ state: "completed", stopReason: "stop", result })),
+    crash: (id) => end(id, Exit.fail(new ChildError({ message: "It died." }))),
+    finished: (options) => Effect.tap(core.spawn(options), core.finish),
+    states: Effect.map(ledger.all, (records) => records.map(({ state }) => state)),
+    close: Scope.close(scope, Exit.void),
+  };
+  return core;
+});
