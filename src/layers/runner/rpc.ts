@@ -29,9 +29,20 @@ const isResponse = Schema.is(Response);
 const isDialog = Schema.is(
   Schema.Struct({ type: Schema.Literal("extension_ui_request"), id: Schema.String, ...Dialog.fields }),
 );
-/** The child is the same build as the parent, so an event is taken to have the shape of its type. */
-const isEvent = (record: unknown): record is PiEvent =>
-  Predicate.hasProperty(record, "type") && typeof record.type === "string";
+/** The object that each event we look into must carry. Beyond that its shape is trusted: the child is our own build. */
+const PAYLOADS: ReadonlyMap<string, string> = new Map([
+  ["message_end", "message"],
+  ["message_update", "assistantMessageEvent"],
+  ["tool_execution_update", "partialResult"],
+  ["entry_appended", "entry"],
+]);
+
+function isEvent(record: unknown): record is PiEvent {
+  if (!Predicate.isObject(record) || typeof record.type !== "string") return false;
+  const payload = PAYLOADS.get(record.type);
+  return !payload || Predicate.isObject(record[payload]);
+}
+
 const parseJson = Option.liftThrowable((line: string): unknown => JSON.parse(line));
 
 const responseTo = (answer: Answer): object =>

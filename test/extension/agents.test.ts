@@ -1,0 +1,143 @@
+import { symlinkSync } from "node:fs";
+import { describe, expect, it } from "vitest";
+import { freshHome, freshPi, GATE } from "../support/fixtures.ts";
+import { call } from "../support/model.ts";
+import { runPi, startPi } from "../support/pi.ts";
+
+const agent = (front, body = "Body.") => `---\n${front}\n---\n${body}\n`;
+
+it("runs named agents from files, and one bad file affects no other", async () => {
+  const home = await freshHome({
+    files: {
+      "agent/agents/team/critic.md": agent(
+        "description: Use when: asked\ntools: Read, Glob, WebFetch\nmodel: sonnet",
+        "Be harsh.",
+      ),
+      "agent/agents/scout.md": agent("description: My own scout\nmodel: scripted/other:high\nallowedContexts: fork"),
+      "agent/agents/private.md": agent("model: local/llama\nhidden: true"),
+      "agent/agents/broken.md": "No front matter",
+      "elsewhere/linked.md": agent("description: Linked"),
+    },
+  });
+  symlinkSync(`${home.root}/elsewhere`, `${home.agentDir}/agents/link`);
+  const pi = await startPi(home);
+  const { id, text } = await pi.tool("subagent_spawn", { prompt: "Judge", agent: "Critic" });
+  expect(text).toMatch(/WebFetch[\s\S]*"sonnet" is not available/);
+  expect((await pi.ended(id)).status).toMatchObject({ agent: "critic", adHoc: false, model: "scripted/main" });
+  expect(home.model.requestsFor("Judge")[0]).toMatchObject({
+    tools: ["read", "find"],
+    system: expect.stringContaining("Be harsh."),
+  });
+  expect(await pi.run("Look", { agent: "scout" })).toMatchObject({
+    model: "scripted/other",
+    thinking: "high",
+    context: "fork",
+  });
+  await expect(pi.spawn("x", { agent: "scout", context: "independent" })).rejects.toThrow("does not allow");
+  await expect(pi.spawn("x", { agent: "private" })).rejects.toThrow("local/llama");
+  await expect(pi.spawn("x", { agent: "broken" })).rejects.toThrow("front matter");
+  expect((await pi.run("Review", { agent: "reviewer" })).tools).toBe("read-only-with-safe-bash");
+
+  home.write("agent/agents/late.md", agent("description: Added later"));
+  expect((await pi.tool("subagent_list", { agents: true })).agents.map(({ name }) => name).sort()).toEqual([
+    "critic",
+    "late",
+    "linked",
+    "reviewer",
+    "scout",
+    "worker",
+  ]);
+  const prompts = new Set(home.model.parentRequests().map(({ system }) => system));
+  expect([...prompts]).toEqual([expect.stringContaining("- scout: My own scout")]);
+  expect(await pi.command("/subagent-diagnostics")).toMatch(
+    /maxConcurrent: 3 \(default\)[\s\S]*broken\.md: it has no front matter[\s\S]*Pi \d[\s\S]*rg: ripgrep[\s\S]*fd: fd/,
+  );
+});
+
+describe("a project's own files", () => {
+  const files = {
+    "project/.pi/subagents.json": { defaultTools: "full-tools" },
+    "project/.pi/agents/scout.md": agent("tools: none", "From the project."),
+  };
+
+  it("change nothing until it is trusted, and are mentioned once", async () => {
+    const pi = await freshPi({ files });
+    expect((await pi.run("Before")).tools).toBe("read-only");
+    expect((await pi.run("Before", { agent: "scout" })).tools).toBe("read-only");
+    expect(pi.notifications().filter((text) => text.includes("/trust"))).toHaveLength(1);
+    pi.home.write("agent/trust.json", { [pi.home.cwd]: true });
+    expect((await pi.run("After")).tools).toBe("full-tools");
+    expect((await pi.run("After", { agent: "scout" })).tools).toBe("none");
+  });
+
+  it("are judged for the folder that the child runs in", async () => {
+    const pi = await freshPi(
+      {
+        files: {
+          ...files,
+          "other/.pi/agents/alien.md": agent("tools: none"),
+          "other/.pi/APPEND_SYSTEM.md": "Alien orders",
+        },
+      },
+      ["--approve"],
+    );
+    expect((await pi.run("Here", { agent: "scout" })).tools).toBe("none");
+    await expect(pi.spawn("x", { agent: "alien", cwd: "../other" })).rejects.toThrow("Unknown agent");
+    for (const tools of ["read-only", "full-tools"]) await pi.run("There", { cwd: "../other", tools });
+    expect(pi.model.requestsFor("There").map(({ system }) => system.includes("Alien orders"))).toEqual([false, false]);
+  });
+});
+
+it("starts no child while a restriction cannot be read", async () => {
+  const pi = await freshPi();
+  for (const broken of [
+    "{ not json",
+    { maxCostUsd: "1" },
+    { defaultTools: "mine", toolProfiles: { mine: { activeTools: "read" } } },
+    { extensions: ["gone.ts"] },
+  ]) {
+    pi.home.write("agent/subagents.json", broken);
+    await expect(pi.spawn("x")).rejects.toThrow(/subagents\.json|gone\.ts/);
+  }
+  pi.home.write("agent/subagents.json", {
+    maxConcurrent: "many",
+    defaultTools: "mine",
+    toolProfiles: { mine: { activeTools: ["ls"] } },
+  });
+  expect((await pi.run("Fine")).activeTools).toEqual(["ls"]);
+});
+
+it("keeps a child under the parent's own tools", async () => {
+  const pi = await freshPi({}, ["--exclude-tools", "bash,write"]);
+  await pi.run("Capped", { tools: "full-tools" });
+  expect(pi.model.requestsFor("Capped")[0].tools.toSorted()).toEqual(["edit", "find", "grep", "ls", "read"]);
+});
+
+describe.each(["process", "in-process"])("on the %s runner, a child's extensions", (runner) => {
+  const SEARCH = `export default (pi) => pi.registerTool({ name: "web_search", label: "Search", description: "Searches",
+    parameters: { type: "object", properties: {} }, execute: async () => ({ content: [{ type: "text", text: "A hit" }] }) });`;
+
+  it("are loaded only when named", async () => {
+    const files = {
+      "agent/extensions/search.ts": SEARCH,
+      "agent/agents/searcher.md": agent("tools: web_search\nextensions: search"),
+    };
+    const pi = await freshPi({ subagents: { runner }, files });
+    await pi.run("Without", { tools: "full-tools" });
+    expect(pi.model.requestsFor("Without")[0].tools).not.toContain("web_search");
+    expect(
+      (
+        await pi.run(
+          pi.model.on("With", call("web_search"), ({ last }) => last),
+          { agent: "searcher" },
+        )
+      ).result,
+    ).toBe("A hit");
+  });
+
+  it("have their dialogs declined when there is no human", async () => {
+    const home = await freshHome({ subagents: { runner, extensions: ["../gate.ts"] }, files: { "gate.ts": GATE } });
+    home.model.on("Gated", call("ls"), ({ last }) => last);
+    expect((await runPi(home, ["-p", "/subagent-spawn Gated"])).stderr).toContain("The gate said no.");
+  });
+});

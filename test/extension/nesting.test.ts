@@ -1,0 +1,47 @@
+import { describe, expect, it } from "vitest";
+import { freshPi } from "../support/fixtures.ts";
+import { REPLY_COST } from "../support/home.ts";
+import { call, gate } from "../support/model.ts";
+import { until } from "../support/until.ts";
+
+describe.each(["process", "in-process"])("with maxDepth 2 on the %s runner", (runner) => {
+  const start = () => freshPi({ subagents: { runner, maxDepth: 2 } });
+
+  it("a child waits for its own, cannot give it more than it has, and their cost rolls up", async () => {
+    const pi = await start();
+    const spoken = gate();
+    const leaf = pi.model.on("Leaf", { text: "plum", after: spoken });
+    const early = () => {
+      spoken.open();
+      return "Started.";
+    };
+    const task = pi.model.on(
+      "Lead",
+      call("subagent_spawn", { prompt: leaf, tools: "full-tools" }),
+      early,
+      call("subagent_result", { id: "sa-1" }),
+      ({ last }) => last,
+    );
+    const done = await pi.run(task);
+    expect(done.result).toContain("plum");
+    expect(done.usage.cost.total).toBeCloseTo(5 * REPLY_COST, 6);
+    expect(pi.model.requestsFor(leaf)[0].tools.toSorted()).toEqual(["find", "grep", "ls", "read"]);
+  });
+
+  it("a waiting child hears a message, and cancelling it ends the whole tree", async () => {
+    const pi = await start();
+    const leaf = pi.model.on("Leaf", call("bash", { command: "sleep 300" }));
+    const id = await pi.spawn(
+      pi.model.on("Lead", call("subagent_spawn", { prompt: leaf, tools: "full-tools" }), "Started."),
+      { tools: "full-tools" },
+    );
+    const sleeping = () => pi.home.processes().some(({ command }) => command === "sleep 300");
+    await until(sleeping);
+    await pi.tool("subagent_send", { id, message: "Still there" });
+    await until(() => pi.model.requestsFor("Still there")[0]?.answeredAt);
+    expect((await pi.tool("subagent_status", { id })).state).toBe("running");
+    const { usage } = await pi.tool("subagent_cancel", { id });
+    expect(sleeping()).toBe(false);
+    expect(usage.cost.total).toBeCloseTo(4 * REPLY_COST, 6);
+  });
+});

@@ -1,0 +1,131 @@
+import { describe, expect, it } from "vitest";
+import { CONTROLS, freshPi } from "../support/fixtures.ts";
+import { call, NEVER } from "../support/model.ts";
+import { until } from "../support/until.ts";
+
+const sleeps = (pi) => pi.home.processes().filter(({ command }) => command.includes("sleep 30"));
+
+/** A child inside `sleep 300`, with a `sleep 301` left in the background by an earlier call. */
+async function sleeper(pi, options) {
+  const task = pi.model.on(
+    "Sleep",
+    call("bash", { command: "sleep 301 >/dev/null 2>&1 &" }),
+    call("bash", { command: "sleep 300" }),
+  );
+  const id = await pi.spawn(task, { tools: "full-tools", ...options });
+  await until(() => sleeps(pi).some(({ command }) => command === "sleep 300"));
+  return id;
+}
+
+async function leave(pi, confirmed) {
+  const asked = pi.next(({ method }) => method === "confirm");
+  const left = pi.request("new_session");
+  pi.write({ type: "extension_ui_response", id: (await asked).id, confirmed });
+  return left;
+}
+
+describe.each(["process", "in-process"])("nothing that a child on the %s runner started is left after", (runner) => {
+  it("cancel, timeout, /reload and /new", async () => {
+    const pi = await freshPi({ subagents: { runner }, files: CONTROLS });
+    await pi.tool("subagent_cancel", { id: await sleeper(pi) });
+    expect(sleeps(pi)).toEqual([]);
+    expect((await pi.ended(await sleeper(pi, { timeoutMs: 4000 }))).event).toBe("timed_out");
+    expect(sleeps(pi)).toEqual([]);
+    const reloaded = await sleeper(pi);
+    await pi.command("/test-reload");
+    expect(pi.home.processes()).toHaveLength(1);
+    expect(await pi.tool("subagent_status", { id: reloaded })).toMatchObject({
+      state: "cancelled",
+      stopReason: "shutdown",
+      unread: true,
+    });
+    await sleeper(pi);
+    expect(await leave(pi, false)).toEqual({ cancelled: true });
+    expect(sleeps(pi)).not.toEqual([]);
+    await leave(pi, true);
+    expect(pi.home.processes()).toHaveLength(1);
+    expect(pi.stderr()).toBe("");
+  });
+
+  it.each(runner === "process" ? ["quit", "SIGTERM", "SIGKILL"] : ["quit", "SIGTERM"])("%s", async (how) => {
+    const pi = await freshPi({ subagents: { runner } });
+    await sleeper(pi);
+    await (how === "quit" ? pi.quit() : pi.stop(how));
+    await expect.poll(pi.home.processes).toEqual([]);
+  });
+});
+
+describe("a child process", () => {
+  const FAULTS = `import { writeSync } from "node:fs";
+    export default (pi) => pi.on("before_agent_start", ({ prompt }) => {
+      if (prompt === "Stay silent") for (;;);
+      pi.on("turn_start", async () => {
+        await new Promise((resolve) => setTimeout(resolve, 50));
+        if (prompt === "Be killed") process.kill(process.pid, "SIGKILL");
+        if (prompt.startsWith("Print garbage")) writeSync(1, 'not json\\n{"type":5}\\n[1]\\n{"type":"message_end"}\\n');
+        if (prompt === "Print garbage and exit") process.exit(3);
+        if (prompt === "Flood stderr") await new Promise((resolve) => process.stderr.write("x".repeat(20e6), resolve));
+        if (prompt === "Ignore SIGTERM") { process.removeAllListeners("SIGTERM"); process.on("SIGTERM", () => {}); process.stdin.removeAllListeners("end"); }
+      });
+    });`;
+
+  it("that misbehaves ends in the right state, and frees its slot", async () => {
+    const subagents = { runner: "process", maxConcurrent: 1, extensions: ["../faults.ts"] };
+    const pi = await freshPi({ subagents, files: { "faults.ts": FAULTS } });
+    expect(await pi.run("Be killed")).toMatchObject({
+      state: "failed",
+      stopReason: "crashed",
+      error: expect.stringContaining("SIGKILL"),
+    });
+    expect(await pi.run("Print garbage and exit")).toMatchObject({
+      stopReason: "crashed",
+      error: expect.stringMatching(/code 3.*not json/),
+    });
+    expect(await pi.run("Print garbage")).toMatchObject({ state: "completed" });
+    expect(await pi.run("Flood stderr")).toMatchObject({ state: "completed" });
+    const deaf = await pi.spawn(pi.model.on("Ignore SIGTERM", NEVER));
+    await until(() => pi.model.requestsFor("Ignore SIGTERM").length > 0);
+    expect(await pi.tool("subagent_cancel", { id: deaf })).toMatchObject({ state: "cancelled" });
+    pi.home.write("agent/subagents.json", { ...subagents, startupTimeoutMs: 2000 });
+    expect(await pi.run("Stay silent")).toMatchObject({ state: "timed_out", stopReason: "start_timeout" });
+    expect(pi.home.processes()).toHaveLength(1);
+  });
+
+  it("that was booted as a spare runs one task, with its own guards", async () => {
+    const pi = await freshPi();
+    const others = () =>
+      pi.home
+        .processes()
+        .map(({ pid }) => pid)
+        .filter((pid) => pid !== pi.pid);
+    const used = [];
+    await pi.run("First", { tools: "read-only-with-safe-bash" });
+    for (const task of ["Second", "Third"]) {
+      const spare = await until(async () => {
+        const before = others();
+        await new Promise((resolve) => setTimeout(resolve, 400));
+        return before.length === 1 && others().join() === before.join() && before[0];
+      });
+      pi.model.on(
+        task,
+        {
+          calls: [
+            ["bash", { command: "echo $PPID" }],
+            ["bash", { command: "touch x" }],
+          ],
+        },
+        ({ messages }) =>
+          messages
+            .slice(-2)
+            .map(({ content }) => content)
+            .join(),
+      );
+      expect((await pi.run(task, { tools: "read-only-with-safe-bash" })).result).toMatch(
+        new RegExp(`^${spare}\\s*,Refused`),
+      );
+      expect(pi.model.requestsFor(task)[0].said).toEqual([task]);
+      used.push(spare);
+    }
+    expect(used[0]).not.toBe(used[1]);
+  });
+});

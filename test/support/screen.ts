@@ -1,0 +1,39 @@
+// What a component needs to be drawn outside a terminal.
+import { initTheme } from "@earendil-works/pi-coding-agent";
+import { getKeybindings } from "@earendil-works/pi-tui";
+import { NO_USAGE } from "../../src/services/record.ts";
+import { TranscriptDocument } from "../../src/ui/transcript-document.ts";
+import { Viewer } from "../../src/ui/viewer.ts";
+import { FACTS } from "./core.ts";
+
+initTheme("dark");
+
+export const theme = { fg: (_color, text) => `\x1b[36m${text}\x1b[39m`, bold: (text) => `\x1b[1m${text}\x1b[22m` };
+export const keys = getKeybindings();
+
+export const recordWith = (fields) => ({
+  ...{ id: "sa-1", ...FACTS, state: "running", createdAt: 0, startedAt: Date.now(), lastEvent: "writing" },
+  ...{ needsInput: false, usage: NO_USAGE, branch: null, worktree: null, ...fields },
+});
+
+export const user = (content) => ({ role: "user", content });
+export const reply = (content, fields) => ({
+  role: "assistant",
+  content: typeof content === "string" ? [{ type: "text", text: content }] : content,
+  stopReason: "stop",
+  ...fields,
+});
+export const toolUse = (id, name, args, text, details) => [
+  reply([{ type: "toolCall", id, name, arguments: args }], { stopReason: "toolUse" }),
+  { role: "toolResult", toolCallId: id, toolName: name, content: [{ type: "text", text }], details, isError: false },
+];
+
+export function viewerOf(transcript, { record = recordWith(), height = 24, expanded = false } = {}) {
+  const style = { tui: { requestRender() {} }, cwd: "/project", outputPad: 1, hideThinking: false, expanded };
+  const document = new TranscriptDocument(transcript, style);
+  const from = transcript.start > 0 ? document.start : "end";
+  return {
+    document,
+    viewer: new Viewer({ document, from, record: () => record, height: () => height, close() {} }, theme, keys),
+  };
+}
