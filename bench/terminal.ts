@@ -9,16 +9,6 @@ import { median, percentile } from "./measure.ts";
 
 const TOKEN_GAP_MS = 20;
 
-/** Resolves in the same tick as the output that puts `text` on the screen. */
-const shown = (terminal, text) =>
-  new Promise((resolve) => {
-    const listener = terminal.screen.onWriteParsed(() => {
-      if (!terminal.shows(text)) return;
-      listener.dispose();
-      resolve(performance.now());
-    });
-  });
-
 async function echoTimes(terminal) {
   const times = [];
   for (const _ of range(4)) {
@@ -29,7 +19,7 @@ async function echoTimes(terminal) {
       typed += key;
       const start = performance.now();
       terminal.type(key);
-      times.push((await shown(terminal, typed)) - start);
+      times.push((await terminal.timeOf(typed)) - start);
     }
     terminal.type("\x15");
     await terminal.seesNo("»");
@@ -51,7 +41,7 @@ export async function measureTerminal() {
       const [request] = await until(() => home.model.requestsFor(task)[0] && home.model.requestsFor(task));
       await sleep(400);
       held.open();
-      toWidget.push((await shown(terminal, `${index + 1} unread`)) - request.answeredAt);
+      toWidget.push((await terminal.timeOf(`${index + 1} unread`)) - request.answeredAt);
     }
 
     async function* tokens() {

@@ -8,6 +8,7 @@ import { type Document, Scroller } from "./scroller.ts";
 
 /** The title rule, the status line and the key rule. */
 const CHROME_LINES = 3;
+const NARROW = 30;
 
 export interface Viewing {
   readonly document: Document & { sync?(): void };
@@ -58,7 +59,8 @@ export class Viewer implements Component {
       facts.map((_, dropped) => facts.slice(0, facts.length - dropped).join(" · ")),
       width / 2,
     );
-    const place = scroller.atEnd ? "read-only" : "↓ more";
+    const [long, short] = scroller.atEnd ? ["read-only", ""] : ["↓ more", "↓"];
+    const place = width < NARROW ? short : long;
     const keys = [
       ["esc", "back"],
       ["↑↓", "scroll"],
@@ -71,7 +73,7 @@ export class Viewer implements Component {
       statusLine(record, width, paint),
       rule(
         hints(keys, width - place.length - 6, paint),
-        paint.fg(scroller.atEnd ? "muted" : "accent", place),
+        place && paint.fg(scroller.atEnd ? "muted" : "accent", place),
         width,
         paint,
       ),

@@ -62,6 +62,15 @@ export async function startTerminal(home, { args = [], cols = 100, rows = 30, re
         () => terminal.shows(wanted),
         () => `${wanted} on:\n${terminal.text()}`,
       ),
+    /** Gives the time of the very output that puts `wanted` on the screen. */
+    timeOf: (wanted) =>
+      new Promise((resolve) => {
+        const listener = screen.onWriteParsed(() => {
+          if (!terminal.shows(wanted)) return;
+          listener.dispose();
+          resolve(performance.now());
+        });
+      }),
     seesNo: (unwanted) =>
       until(
         () => !terminal.shows(unwanted),

@@ -144,7 +144,9 @@ describe.each(["fullscreen", "regular"])("in %s mode", (tuiMode) => {
     ]) {
       terminal.resize(columns, rows);
       await until(
-        () => terminal.lines().at(-1).includes(ATTACHED) && terminal.lines().at(-1).length === columns,
+        () =>
+          terminal.lines().at(-1).includes(ATTACHED) &&
+          /^─ Evil.* ─$/.exec(terminal.lines()[0])?.[0].replace("調査", "....").length === columns,
         terminal.text,
       );
     }
