@@ -1,5 +1,5 @@
 // Times each tool, command and view at a usual size and at ten times it.
-import { appendFileSync, readFileSync } from "node:fs";
+import { appendFileSync, readFileSync, renameSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Transcript } from "../src/services/transcripts.ts";
 import { makeHome } from "../test/support/home.ts";
@@ -172,13 +172,20 @@ async function forks(home, scale) {
 
 async function agents(home, scale) {
   const group = "100 → 1,000 agent files";
-  await measure(`${group}|Start Pi before there are any`, startTime(home));
   for (const index of range(100 * scale))
     home.write(
       `agent/agents/a${index}.md`,
       `---\ndescription: Use for: part ${index}\ntools: Read, Grep\n---\n${"Do it well. ".repeat(300)}`,
     );
-  await measure(`${group}|Start Pi`, startTime(home));
+  const [present, aside] = [`${home.agentDir}/agents`, `${home.root}/aside`];
+  const oneAnswer = () => timed(() => runPi(home, ["-p", "Hello"]));
+  const added = async () => {
+    renameSync(present, aside);
+    const without = await oneAnswer();
+    renameSync(aside, present);
+    return (await oneAnswer()) - without;
+  };
+  await measure(`${group}|Added to start-up and the first request`, added, 11);
   const pi = await startPi(home);
   await measure(
     `${group}|First spawn of a named agent`,

@@ -135,6 +135,43 @@ describe.each(["process", "in-process"])("on the %s runner, a child's extensions
     ).toBe("A hit");
   });
 
+  it("can bring MCP tools", async () => {
+    const server = `require("node:readline").createInterface({ input: process.stdin }).on("line", (line) => {
+      const { id, method, params } = JSON.parse(line);
+      const result = {
+        initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "kb", version: "1" } },
+        "tools/list": { tools: ["look", "wipe"].map((name) => ({ name, inputSchema: { type: "object" } })) },
+        "tools/call": { content: [{ type: "text", text: "From MCP" }] },
+      }[method];
+      if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, ...(result ? { result } : { error: { code: -32601, message: "No" } }) }));
+    });`;
+    const files = {
+      "agent/mcp.json": { mcpServers: { kb: { command: process.execPath, args: ["-e", server] } } },
+      "agent/agents/librarian.md": agent("tools: mcp__kb__look\nextensions: builtin:mcp"),
+    };
+    const pi = await freshPi({ subagents: { runner }, files });
+    const done = await pi.run(
+      pi.model.on("Ask", call("mcp__kb__look"), ({ last }) => last),
+      { agent: "librarian" },
+    );
+    expect(done.result).toBe("From MCP");
+    expect(pi.model.requestsFor("Ask")[0].tools).toEqual(["mcp__kb__look"]);
+  });
+
+  it("have their dialogs put to an RPC client when it asks", async () => {
+    const pi = await freshPi({
+      subagents: { runner, extensions: ["../gate.ts"] },
+      files: { "gate.ts": GATE, "project/proof.txt": "" },
+    });
+    const id = await pi.spawn(pi.model.on("Gated", call("ls"), ({ last }) => last));
+    await expect.poll(pi.widget).toEqual([expect.stringContaining("1 needs input")]);
+    pi.next(({ method }) => method === "confirm").then((asked) =>
+      pi.write({ type: "extension_ui_response", id: asked.id, confirmed: true }),
+    );
+    await pi.command(`/subagent-attach ${id}`);
+    expect((await pi.ended(id)).outcome.result).toBe("proof.txt");
+  });
+
   it("have their dialogs declined when there is no human", async () => {
     const home = await freshHome({ subagents: { runner, extensions: ["../gate.ts"] }, files: { "gate.ts": GATE } });
     home.model.on("Gated", call("ls"), ({ last }) => last);

@@ -2,6 +2,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import type { App } from "../../layers/app.ts";
+import { Dialogs } from "../../services/dialogs.ts";
 import { messageOf, type Refusal, refuse } from "../../services/errors.ts";
 import { Ledger } from "../../services/ledger.ts";
 import { type Finished, idsOf, isActive, isFinished, isUnread, summaryOf } from "../../services/record.ts";
@@ -152,8 +153,12 @@ const COMMANDS: Readonly<Record<string, Command>> = {
     description: "Watch a subagent live, or pick one from the panel: [id]",
     ids: anyRecord,
     run: Effect.fnUntraced(function* (args, ctx, { screen }) {
-      if (ctx.mode !== "tui")
+      if (ctx.mode !== "tui") {
+        // An RPC client has no panel to answer from.
+        const record = args.rest ? yield* (yield* Ledger).get(yield* oneId(args)) : undefined;
+        if (record?.needsInput) return yield* Effect.as((yield* Dialogs).present(record.id), undefined);
         return yield* refuse("The live view needs Pi's terminal. Use /subagent-status or /subagent-result.");
+      }
       if (args.rest) screen.act(attach(screen, yield* oneId(args)));
       else screen.openPanel();
       return undefined;
