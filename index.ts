@@ -7,7 +7,7 @@ import * as ai from "@earendil-works/pi-ai";
 import * as codingAgent from "@earendil-works/pi-coding-agent";
 import * as tui from "@earendil-works/pi-tui";
 
-const OLDEST_PI = "1.9.1";
+const OLDEST_PI = "1.10.0";
 
 /** Not `localeCompare`, whose first call costs as much as loading this package. */
 const rankOf = (version: string): number =>

@@ -38,10 +38,14 @@ export function duration(ms: number): string {
 
 export const money = (usd: number): string => `$${usd.toFixed(3)}`;
 
-export const fit = (line: string, width: number): string =>
-  visibleWidth(line) <= width ? line : truncateToWidth(line, width, "…");
+/** Pi ends a cut with a full reset, which would punch a hole in a tool row's background. */
+const cut = (text: string, width: number, pad: boolean): string =>
+  truncateToWidth(text, width, "…", pad).replaceAll("\x1b[0m", text.includes("\x1b") ? "\x1b[22;39m" : "");
 
-export const cell = (text: string, width: number): string => truncateToWidth(text, width, "…", true);
+export const fit = (line: string, width: number): string =>
+  visibleWidth(line) <= width ? line : cut(line, width, false);
+
+export const cell = (text: string, width: number): string => cut(text, width, true);
 
 /** The first of several wordings that fits, or else the last one cut short. */
 export const firstThatFits = (wordings: ReadonlyArray<string>, width: number): string =>

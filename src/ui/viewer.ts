@@ -1,14 +1,19 @@
 import { type KeybindingsManager, keyText } from "@earendil-works/pi-coding-agent";
-import { type Component, matchesKey, type TuiMouseEvent, type TuiMouseEventResult } from "@earendil-works/pi-tui";
+import {
+  type Component,
+  matchesKey,
+  type TuiMouseEvent,
+  type TuiMouseEventResult,
+  visibleWidth,
+} from "@earendil-works/pi-tui";
 import { elapsedMs, errorOf, isActive, type Subagent } from "../services/record.ts";
-import { duration, firstThatFits, fit, hints, money, type Paint, rule } from "./format.ts";
+import { duration, firstThatFits, hints, money, type Paint, rule } from "./format.ts";
 import { lookOf } from "./rows.ts";
 import { safeLine } from "./safe-text.ts";
 import { type Document, Scroller } from "./scroller.ts";
 
-/** The title rule, the status line and the key rule. */
+/** The title, the status and the keys. */
 const CHROME_LINES = 3;
-const NARROW = 30;
 
 export interface Viewing {
   readonly document: Document & { sync?(): void };
@@ -21,16 +26,24 @@ export interface Viewing {
   close(): void;
 }
 
-function statusLine(record: Subagent, width: number, paint: Paint): string {
+function titleRule(record: Subagent, width: number, paint: Paint): string {
+  const label = safeLine(record.label);
+  const facts = [record.id, record.model, record.context, record.tools, money(record.usage.cost.total)].map(safeLine);
+  const wordings = facts.map((_, dropped) => facts.slice(0, facts.length - dropped).join(" · "));
+  const room = Math.max(record.id.length, width - visibleWidth(label) - 8);
+  return rule(paint.bold(label), paint.fg("muted", firstThatFits(wordings, room)), width, paint);
+}
+
+function statusText(record: Subagent, paint: Paint): string {
   const { icon, word, color } = lookOf(record);
   const detail = isActive(record) ? record.lastEvent : errorOf(record.outcome);
   const parts = [
-    record.startedAt !== null && duration(elapsedMs(record, Date.now())),
-    detail !== word && detail,
-  ].filter(Boolean);
-  return fit(
-    ` ${paint.fg(color, `${icon} ${word}`)}${paint.fg("muted", parts.map((part) => ` · ${safeLine(String(part))}`).join(""))}`,
-    width,
+    record.startedAt === null ? null : duration(elapsedMs(record, Date.now())),
+    detail === word ? null : detail,
+  ];
+  return (
+    paint.fg(color, `${icon} ${word}`) +
+    paint.fg("muted", parts.map((part) => (part ? ` · ${safeLine(part)}` : "")).join(""))
   );
 }
 
@@ -54,13 +67,7 @@ export class Viewer implements Component {
     const height = this.bodyHeight();
     viewing.document.sync?.();
     const body = scroller.render(width, height);
-    const facts = [record.id, record.model, record.context, record.tools, money(record.usage.cost.total)].map(safeLine);
-    const shownFacts = firstThatFits(
-      facts.map((_, dropped) => facts.slice(0, facts.length - dropped).join(" · ")),
-      width / 2,
-    );
-    const [long, short] = scroller.atEnd ? ["read-only", ""] : ["↓ more", "↓"];
-    const place = width < NARROW ? short : long;
+    const place = scroller.atEnd ? paint.fg("muted", "read-only") : paint.fg("accent", "↓ more");
     const keys = [
       ["esc", "back"],
       ["↑↓", "scroll"],
@@ -68,15 +75,10 @@ export class Viewer implements Component {
       ["home/end", "jump"],
     ] as const;
     return [
-      rule(paint.bold(safeLine(record.label)), paint.fg("muted", shownFacts), width, paint),
+      titleRule(record, width, paint),
       ...Array.from({ length: height }, (_, row) => body[row] ?? ""),
-      statusLine(record, width, paint),
-      rule(
-        hints(keys, width - place.length - 6, paint),
-        place && paint.fg(scroller.atEnd ? "muted" : "accent", place),
-        width,
-        paint,
-      ),
+      rule(statusText(record, paint), place, width, paint),
+      ` ${hints(keys, width - 2, paint)}`,
     ];
   }
 

@@ -2,6 +2,7 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { READY_COMMAND } from "../../layers/runner/driver.ts";
 import { findBrief } from "../../layers/transcripts.ts";
 import { guardCheckout, guardShell } from "./guards.ts";
+import { declareIndirectTools } from "./indirect-tools.ts";
 import { limitTurns } from "./turn-limit.ts";
 import { requireTypedResult } from "./typed-result.ts";
 
@@ -13,6 +14,7 @@ export function actAsChild(pi: ExtensionAPI): void {
     pi.on("before_agent_start", ({ systemPromptOptions }) => {
       systemPromptOptions.sections.subagent_role = brief.instructions;
     });
+    declareIndirectTools(pi);
     if (brief.shell) guardShell(pi, brief.shell);
     if (brief.checkout) guardCheckout(pi, brief.checkout);
     if (brief.maxTurns !== null) limitTurns(pi, brief.maxTurns);

@@ -31,6 +31,7 @@ export class Screen implements ViewHost {
   private readonly widget: Widget;
   private latest: ReadonlyArray<Subagent> = [];
   private enabled = true;
+  private expanded = false;
   private closed = false;
   private tui: TUI | undefined;
   private ticker: NodeJS.Timeout | undefined;
@@ -53,7 +54,7 @@ export class Screen implements ViewHost {
       ({ values }) => {
         const { pi, ctx } = this;
         this.enabled = values["ui.enabled"];
-        this.widget.expanded = values["ui.defaultExpanded"];
+        this.expanded = values["ui.defaultExpanded"];
         if (ctx.mode !== "tui") return;
         // A widget's factory is the one place where Pi hands out its TUI without showing anything.
         ctx.ui.setWidget(WIDGET_KEY, (tui) => {
@@ -122,12 +123,12 @@ export class Screen implements ViewHost {
   }
 
   toggleExpanded(): string | undefined {
-    this.widget.expanded = !(this.enabled && this.widget.expanded);
+    this.expanded = !(this.enabled && this.expanded);
     this.enabled = true;
     this.refresh();
     return this.latest.length > 0
       ? undefined
-      : `The widget will be ${this.widget.expanded ? "expanded" : "compact"} when there are subagents.`;
+      : `The widget will be ${this.expanded ? "expanded" : "compact"} when there are subagents.`;
   }
 
   openPanel(): void {
@@ -138,9 +139,10 @@ export class Screen implements ViewHost {
   /** The clock runs only while an elapsed time that is changing can be seen. */
   private refresh(): void {
     if (this.closed || !this.ctx.hasUI) return;
-    this.widget.update(this.enabled ? this.latest : []);
+    // The panel has the same rows.
+    this.widget.update(this.enabled ? this.latest : [], this.expanded && !this.overlays.isOpen);
     if (this.overlays.isOpen) this.tui?.requestRender();
-    if (this.tui && (this.overlays.isOpen || (this.enabled && this.widget.expanded)) && this.latest.some(isActive)) {
+    if (this.tui && (this.overlays.isOpen || (this.enabled && this.expanded)) && this.latest.some(isActive)) {
       this.ticker ??= setInterval(() => this.tui?.requestRender(), TICK_MS).unref();
     } else {
       clearInterval(this.ticker);

@@ -10,7 +10,7 @@ const RPC_SIZE = { width: 120, height: 10 };
 
 /** Keeps Pi's widget in step with the records, and asks for a frame only when it would look different. */
 export class Widget {
-  expanded = false;
+  private expanded = false;
   private records: ReadonlyArray<Subagent> = [];
   private summary = summarize([]);
   private shown = "";
@@ -23,9 +23,10 @@ export class Widget {
     this.onClick = onClick;
   }
 
-  update(records: ReadonlyArray<Subagent>): void {
+  update(records: ReadonlyArray<Subagent>, expanded: boolean): void {
     const { ui, mode } = this.ctx;
     this.records = records;
+    this.expanded = expanded;
     this.summary = summarize(records);
     const lines = records.length > 0 ? this.draw(RPC_SIZE.width, RPC_SIZE.height, PLAIN) : undefined;
     const before = this.shown;
