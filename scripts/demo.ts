@@ -1,7 +1,7 @@
 // Opens a real Pi with this package and a scripted model, in a throwaway home. Without a terminal it prints the story.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { PI_CLI } from "../test/support/home.ts";
+import { piCommand } from "../test/support/home.ts";
 import { textOf } from "../test/support/model.ts";
 import { startPi } from "../test/support/pi.ts";
 import { ANSWERS, OPENING, storyHome } from "./story.ts";
@@ -9,7 +9,7 @@ import { ANSWERS, OPENING, storyHome } from "./story.ts";
 async function play(home) {
   const { TERM, COLORTERM, TERM_PROGRAM, TMUX } = process.env;
   const env = { ...home.env, TERM, COLORTERM, TERM_PROGRAM, TMUX };
-  await once(spawn(process.execPath, [PI_CLI, OPENING], { cwd: home.cwd, env, stdio: "inherit" }), "exit");
+  await once(spawn(...piCommand([OPENING]), { cwd: home.cwd, env, stdio: "inherit" }), "exit");
 }
 
 async function print(home) {

@@ -7,9 +7,10 @@ import { fileURLToPath } from "node:url";
 import { startModel } from "./model.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-/** Set PI_CLI to run everything against another Pi. */
-export const PI_CLI =
-  process.env.PI_CLI ?? join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
+const CLI = process.env.PI_CLI ?? join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
+
+/** The program and arguments that start Pi. Set PI_CLI to another Pi's script, or to a compiled Pi. */
+export const piCommand = (args) => (CLI.endsWith(".js") ? [process.execPath, [CLI, ...args]] : [CLI, args]);
 
 /** With the scripted usage, each reply costs this many dollars. */
 export const REPLY_COST = 0.002;

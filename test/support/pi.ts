@@ -2,12 +2,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text as readAll } from "node:stream/consumers";
-import { PI_CLI } from "./home.ts";
+import { piCommand } from "./home.ts";
 import { call, textOf } from "./model.ts";
 import { until } from "./until.ts";
 
 function launch(home, args) {
-  const child = spawn(process.execPath, [PI_CLI, ...args], { cwd: home.cwd, env: home.env });
+  const child = spawn(...piCommand(args), { cwd: home.cwd, env: home.env });
   const exited = once(child, "exit").then(([code, signal]) => code ?? signal);
   child.stdin.on("error", () => {});
   const stop = (signal = "SIGTERM") => {

@@ -1,7 +1,7 @@
 // A real Pi in a pseudo-terminal, with a headless terminal emulator as its screen.
 import pty from "@lydell/node-pty";
 import xterm from "@xterm/headless";
-import { PI_CLI } from "./home.ts";
+import { piCommand } from "./home.ts";
 import { until } from "./until.ts";
 
 export const KEYS = {
@@ -29,7 +29,7 @@ export const KEYS = {
 export async function startTerminal(home, { args = [], cols = 100, rows = 30, ready = "main" } = {}) {
   const screen = new xterm.Terminal({ cols, rows, allowProposedApi: true });
   const env = { ...home.env, TERM: "xterm-256color", COLORTERM: "truecolor" };
-  const child = pty.spawn(process.execPath, [PI_CLI, ...args], { cols, rows, cwd: home.cwd, env });
+  const child = pty.spawn(...piCommand(args), { cols, rows, cwd: home.cwd, env });
   let alive = true;
   const exited = new Promise((resolve) =>
     child.onExit(({ exitCode }) => {
