@@ -7,6 +7,7 @@ import { GUIDANCE } from "../services/rules/wording.ts";
 import { Supervisor } from "../services/supervisor.ts";
 import { withMessage } from "./boundary.ts";
 import type { CurrentSession, Place } from "./session.ts";
+import type { Steered } from "./steering.ts";
 
 const NOTE_MESSAGE = "subagent_note";
 
@@ -35,12 +36,12 @@ export function carryNotes(pi: ExtensionAPI, session: CurrentSession): void {
   });
 
   pi.on("input", ({ source, streamingBehavior }) => {
-    if (source === "extension" || !streamingBehavior) return;
-    promptQueued = true;
-    if (streamingBehavior === "steer") session().steered.openUnsafe();
+    if (source !== "extension" && streamingBehavior) promptQueued = true;
   });
-  pi.on("turn_start", () => void session().steered.closeUnsafe());
 
+  pi.on("agent_start", () => {
+    session().lastRunAborted = false;
+  });
   pi.on("agent_settled", ({ aborted }) => {
     session().lastRunAborted = aborted;
     session().stir();
@@ -67,11 +68,13 @@ const processEnding = Effect.callback<void>((resume) => {
 });
 
 /** Without a human, the end of the run is the end of Pi. So the run waits, and the agent gets one more turn. */
-export function holdOpenForChildren(pi: ExtensionAPI, session: CurrentSession, place: Place): void {
+export function holdOpenForChildren(pi: ExtensionAPI, session: CurrentSession, steered: Steered, place: Place): void {
   pi.on("agent_before_settle", async (event, ctx) => {
     if ((place === "top" && ctx.hasUI) || event.outcome === "aborted" || event.continue) return undefined;
+    // A child at its turn limit has no tools left to read results with.
+    if (place !== "top" && !pi.getActiveTools().includes("subagent_result")) return undefined;
     const idle = Supervisor.use((supervisor) => supervisor.awaitIdle);
-    const disturbed = Effect.raceFirst(session().steered.await, place === "in-process" ? Effect.never : processEnding);
+    const disturbed = Effect.raceFirst(steered(ctx), place === "in-process" ? Effect.never : processEnding);
     const lastCall = Effect.gen(function* () {
       if (!(yield* Effect.raceFirst(Effect.as(idle, true), Effect.as(disturbed, false)))) return undefined;
       return yield* (yield* Notifier).takeLastCall;

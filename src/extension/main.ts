@@ -6,36 +6,39 @@ import { registerCommands } from "./commands/commands.ts";
 import { carryNotes, holdOpenForChildren } from "./delivery.ts";
 import { acceptSpawnEvents } from "./events.ts";
 import { registerRenderers } from "./screen/renderers.ts";
-import { type Place, trackSession } from "./session.ts";
+import { type Origin, trackSession } from "./session.ts";
+import { watchSteering } from "./steering.ts";
 import { registerTools } from "./tools/tools.ts";
 
-function actAsParent(pi: ExtensionAPI, entry: string, place: Place): void {
-  const session = trackSession(pi, place, {
-    entry,
-    childExtension: (levels) => (child) => runInChild(child, entry, "in-process", levels),
-  });
-  registerTools(pi, session);
+function actAsParent(pi: ExtensionAPI, origin: Origin): void {
+  const session = trackSession(
+    pi,
+    origin,
+    (levels, models) => (child) => runInChild(child, { ...origin, place: "in-process", models }, levels),
+  );
+  const steered = watchSteering(pi);
+  registerTools(pi, session, steered);
   carryNotes(pi, session);
-  holdOpenForChildren(pi, session, place);
+  holdOpenForChildren(pi, session, steered, origin.place);
   acceptSpawnEvents(pi, session);
-  if (place !== "top") return;
+  if (origin.place !== "top") return;
   registerCommands(pi, session);
   registerRenderers(pi);
 }
 
-function runInChild(pi: ExtensionAPI, entry: string, place: Place, levels: number): void {
-  if (levels > 0) actAsParent(pi, entry, place);
+function runInChild(pi: ExtensionAPI, origin: Origin, levels: number): void {
+  if (levels > 0) actAsParent(pi, origin);
   actAsChild(pi);
 }
 
 export function activate(pi: ExtensionAPI, entry: string): void {
   const flags = parseArgs(process.argv.slice(2)).unknownFlags;
   if (!flags.has(LEVELS_FLAG)) {
-    actAsParent(pi, entry, "top");
+    actAsParent(pi, { entry, place: "top" });
     return;
   }
   for (const flag of [LEVELS_FLAG, TAG_FLAG]) pi.registerFlag(flag, { type: "string" });
-  runInChild(pi, entry, "process", Number(flags.get(LEVELS_FLAG)));
+  runInChild(pi, { entry, place: "process" }, Number(flags.get(LEVELS_FLAG)));
   // A parent that was killed cannot clear up after its child.
   const tag = flags.get(TAG_FLAG);
   pi.on("session_shutdown", ({ reason }) => {

@@ -2,10 +2,9 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
-import * as Latch from "effect/Latch";
 import * as ManagedRuntime from "effect/ManagedRuntime";
 import { type App, appLayer } from "../layers/app.ts";
-import type { Pi } from "../layers/pi.ts";
+import type { Models, Pi } from "../layers/pi.ts";
 import { findBrief } from "../layers/transcripts.ts";
 import { messageOf, type Refusal } from "../services/errors.ts";
 import { Ledger } from "../services/ledger.ts";
@@ -20,25 +19,43 @@ const SHUTDOWN_LIMIT = "2800 millis";
 /** Where this copy of the package runs: in the user's own Pi, or in a child. */
 export type Place = "top" | RunnerKind;
 
-type Own = Pick<Pi["Service"], "entry" | "childExtension">;
+export interface Origin {
+  readonly place: Place;
+  /** This package's entry file. */
+  readonly entry: string;
+  /** What an in-process child borrows from its parent. */
+  readonly models?: Models;
+}
+
+type ChildExtension = Pi["Service"]["childExtension"];
 
 /** The services of one Pi session, and the way into them from Pi's callbacks. */
 export class Session {
   readonly ctx: ExtensionContext;
   readonly screen: Screen;
-  /** Open from a steering message until the turn that takes it up. */
-  readonly steered = Latch.makeUnsafe(false);
   lastRunAborted: boolean | undefined;
   private readonly runtime: ManagedRuntime.ManagedRuntime<App, never>;
 
-  constructor(api: ExtensionAPI, ctx: ExtensionContext, place: Place, own: Own) {
+  constructor(
+    api: ExtensionAPI,
+    ctx: ExtensionContext,
+    { place, entry, models }: Origin,
+    childExtension: ChildExtension,
+  ) {
     const brief = place === "top" ? undefined : findBrief(ctx.sessionManager.getEntries())?.brief;
     const screen = new Screen(api, ctx, (effect) => this.run(effect));
     this.ctx = ctx;
     this.screen = screen;
     this.runtime = ManagedRuntime.make(
       appLayer(
-        { api, ctx, brief, ...own },
+        {
+          api,
+          ctx,
+          brief,
+          entry,
+          childExtension,
+          models: () => models ?? { model: ctx.model, modelRegistry: ctx.modelRegistry },
+        },
         {
           dialogOpen: () => screen.dialogOpen(),
           aborted: () => this.lastRunAborted,
@@ -77,12 +94,13 @@ export class Session {
 export type CurrentSession = () => Session;
 
 /** Opens a Session when Pi starts one, and closes it when Pi leaves it. */
-export function trackSession(pi: ExtensionAPI, place: Place, own: Own): CurrentSession {
+export function trackSession(pi: ExtensionAPI, origin: Origin, childExtension: ChildExtension): CurrentSession {
+  const { place } = origin;
   let session: Session | undefined;
 
   pi.on("session_start", async (_event, ctx) => {
     await session?.close();
-    const opened = new Session(pi, ctx, place, own);
+    const opened = new Session(pi, ctx, origin, childExtension);
     session = opened;
     if (place !== "top") return;
     await opened.run(opened.screen.open(() => opened.stir()));

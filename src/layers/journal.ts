@@ -1,7 +1,6 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import { Host } from "../services/host.ts";
 import {
@@ -15,12 +14,11 @@ import {
   StoredMark,
 } from "../services/journal.ts";
 import { isFinished, recordOf, type Subagent, statusOf } from "../services/record.ts";
+import { field } from "../services/rules/field.ts";
 import { listSome } from "../services/rules/text.ts";
 
 const isMilestone = Schema.is(Milestone);
 const isMark = Schema.is(StoredMark);
-
-const field = (value: unknown, key: string): unknown => (Predicate.hasProperty(value, key) ? value[key] : undefined);
 
 /** The ids in an entry, even a damaged or foreign one, so that none is given out again. */
 const idsIn = (data: unknown): string[] =>

@@ -1,5 +1,4 @@
 import { type Api, clampThinkingLevel, type Model } from "@earendil-works/pi-ai";
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import type { Agent } from "../services/agents.ts";
 import { type Refusal, refuse } from "../services/errors.ts";
@@ -7,6 +6,7 @@ import type { RunnerKind, Thinking } from "../services/record.ts";
 import type { SpawnRequest } from "../services/request.ts";
 import { findModel, fullName } from "../services/rules/models.ts";
 import { nearest, quote } from "../services/rules/text.ts";
+import type { Models } from "./pi.ts";
 
 export const VIRTUAL_API = "pi-virtual";
 
@@ -18,7 +18,7 @@ interface ModelChoice {
 
 /** The call wins, then the agent file, then `defaultModel`, then what the parent uses now. */
 export const chooseModel = Effect.fnUntraced(function* (
-  ctx: ExtensionContext,
+  ctx: Models & { readonly thinkingLevel: Thinking | undefined },
   request: SpawnRequest,
   agent: Agent | undefined,
   defaultModel: string | undefined,
@@ -48,7 +48,7 @@ export const chooseModel = Effect.fnUntraced(function* (
 });
 
 export function chooseRunner(
-  { modelRegistry }: ExtensionContext,
+  { modelRegistry }: Models,
   model: Model<Api>,
   setting: RunnerKind | "auto",
   child: { readonly onlyReads: boolean; readonly loadsExtensions: boolean },

@@ -90,10 +90,11 @@ export const NotifierLive = Layer.effect(
 
     const deliverWhenIdle = Effect.gen(function* () {
       yield* deliveryDue.await;
+      const abortedBefore = (yield* host.floor).aborted;
       while (!(yield* host.floor).idle) yield* Effect.sleep(IDLE_POLL);
       yield* deliveryDue.close;
       // Esc after the request takes it back.
-      if ((yield* host.floor).aborted) requested.clear();
+      if (!abortedBefore && (yield* host.floor).aborted) requested.clear();
       yield* deliverRequested;
     });
 

@@ -12,7 +12,13 @@ export const isWrapped = (schema: JsonSchema): boolean => schema.type !== "objec
 
 export function submitParameters(schema: JsonSchema): JsonSchema {
   if (!isWrapped(schema)) return schema;
-  const { $defs, definitions, $schema, ...value } = schema;
+  // Definitions stay at the root. A reference to anything else must follow the schema down.
+  const moved: JsonSchema = JSON.parse(JSON.stringify(schema), (key, inner) =>
+    key === "$ref" && typeof inner === "string"
+      ? inner.replace(/^#(?=$|\/(?!\$defs\/|definitions\/))/, "#/properties/value")
+      : inner,
+  );
+  const { $defs, definitions, $schema, ...value } = moved;
   return {
     type: "object",
     properties: { value },

@@ -1,21 +1,29 @@
 import { statSync } from "node:fs";
+import { dirname } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { type Agent, Agents } from "../services/agents.ts";
 import { type Refusal, refuse } from "../services/errors.ts";
-import { type Plan, Planner } from "../services/planner.ts";
+import { type Checkout, type Fence, type Plan, Planner } from "../services/planner.ts";
 import type { Finished } from "../services/record.ts";
 import { LIMITS, type SpawnRequest } from "../services/request.ts";
 import { inherit } from "../services/rules/history.ts";
 import { fullName } from "../services/rules/models.ts";
 import { SUBMIT_TOOL } from "../services/rules/outcome.ts";
 import { nearest, quote } from "../services/rules/text.ts";
-import { type Grant, grantTools, type ParentTools, READ_TOOLS, SUBAGENT_TOOLS } from "../services/rules/tools.ts";
+import {
+  BUILT_IN_PROFILES,
+  type Grant,
+  grantTools,
+  type ParentTools,
+  READ_TOOLS,
+  SUBAGENT_TOOLS,
+} from "../services/rules/tools.ts";
 import { CHILD_ROLE, forkedTask, worktreeRole } from "../services/rules/wording.ts";
 import { type Configuration, Settings } from "../services/settings.ts";
 import { type StoredTranscript, Transcripts } from "../services/transcripts.ts";
 import { Worktrees } from "../services/worktrees.ts";
-import { checkExtensions } from "./config/extensions.ts";
+import { resolveExtensions } from "./config/extensions.ts";
 import { resolvePath } from "./files.ts";
 import { chooseModel, chooseRunner } from "./model-choice.ts";
 import { checkOutputSchema } from "./output-schema.ts";
@@ -40,6 +48,7 @@ function checkRestrictions(
 ): Effect.Effect<void, Refusal> {
   const profiles = [request.tools ?? (agent?.tools ? "" : values.defaultTools), ...(agent?.tools ?? [])];
   const needed = ["*", "extensions", "maxCostUsd", ...profiles.map((name) => `toolProfiles.${name.toLowerCase()}`)];
+  if (profiles.some((name) => name && !BUILT_IN_PROFILES.includes(name.toLowerCase()))) needed.push("toolProfiles");
   if (!request.tools && !agent?.tools) needed.push("defaultTools");
   if (!request.model && !agent?.model) needed.push("defaultModel");
   const problem = needed.map((key) => broken.get(key)).find(Boolean);
@@ -48,10 +57,16 @@ function checkRestrictions(
     : Effect.void;
 }
 
+/** The other worktrees are closed too: a continued child's history names the one that its earlier run had. */
+const fenceFor = (checkout: Checkout | null, inherited: Fence | null): Fence | null =>
+  checkout
+    ? { closed: [...(inherited?.closed ?? []), checkout.root, dirname(checkout.path)], worktree: checkout.path }
+    : inherited;
+
 export const PlannerLive = Layer.effect(
   Planner,
   Effect.gen(function* () {
-    const { api, ctx, brief: ownBrief } = yield* Pi;
+    const { api, ctx, models, brief: ownBrief } = yield* Pi;
     const settings = yield* Settings;
     const agents = yield* Agents;
     const transcripts = yield* Transcripts;
@@ -116,7 +131,12 @@ export const PlannerLive = Layer.effect(
         earlier?.context() ?? (context === "fork" ? ctx.sessionManager.buildSessionProjection().messages : []),
       );
 
-      const extensions = yield* checkExtensions([...values.extensions, ...(agent?.extensions ?? [])]);
+      const extensions = yield* resolveExtensions(
+        [...(ownBrief?.extensions ?? []), ...values.extensions, ...(agent?.extensions ?? [])],
+        cwd,
+        configuration.trusted,
+      );
+      const budgets = [values.maxCostUsd, ownBrief?.maxCostUsd].filter((usd) => typeof usd === "number");
       const levels = Math.min(values.maxDepth, ownBrief?.levels ?? Number.POSITIVE_INFINITY) - 1;
       const parent = parentTools();
       const bounds: Grant[] = [];
@@ -134,14 +154,20 @@ export const PlannerLive = Layer.effect(
         }),
       );
 
-      const { model, thinking, notes: modelNotes } = yield* chooseModel(ctx, request, agent, values.defaultModel);
-      const runner = yield* chooseRunner(ctx, model, values.runner, {
+      const {
+        model,
+        thinking,
+        notes: modelNotes,
+      } = yield* chooseModel({ ...models(), thinkingLevel: ctx.thinkingLevel }, request, agent, values.defaultModel);
+      const runner = yield* chooseRunner(models(), model, values.runner, {
         loadsExtensions: extensions.length > 0,
         onlyReads: grant.tools.every((tool) => READ_TOOLS.includes(tool)),
       });
 
       const revision = earlier?.record.branch ?? earlier?.brief.checkout?.base ?? "HEAD";
-      const { checkout = null, dirty = false } = request.worktree ? yield* worktrees.locate(cwd, revision) : {};
+      // An earlier run's branch may since have been merged and deleted.
+      const located = worktrees.locate(cwd, revision).pipe(Effect.catch(() => worktrees.locate(cwd, "HEAD")));
+      const { checkout = null, dirty = false } = request.worktree ? yield* located : {};
 
       return {
         facts: {
@@ -173,14 +199,15 @@ export const PlannerLive = Layer.effect(
           levels: grant.spawns ? levels : 0,
           trusted: configuration.trusted,
           checkout,
+          fence: fenceFor(checkout, ownBrief?.fence ?? null),
+          extensions,
+          maxCostUsd: budgets.length > 0 ? Math.min(...budgets) : null,
         },
         task: context === "fork" && !earlier ? forkedTask(prompt) : prompt,
         history,
-        extensions,
         maxConcurrent: (cwd === ctx.cwd ? configuration : yield* settings.load()).values.maxConcurrent,
         startupTimeoutMs: values.startupTimeoutMs,
         runTimeoutMs: request.timeoutMs || values.runTimeoutMs,
-        maxCostUsd: values.maxCostUsd,
         notes: [
           ...grant.notes,
           ...modelNotes,

@@ -53,7 +53,7 @@ export const SupervisorLive = Layer.effect(
       yield* transcripts.create(plan);
       const child = yield* runner.open(plan, observer);
       job.child = child;
-      yield* Effect.forEach(job.early.splice(0), child.steer);
+      if (job.early.length > 0) yield* child.steer(job.early.join("\n\n"));
       yield* child.prompt(plan.task);
       return child;
     });

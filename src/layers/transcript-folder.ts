@@ -1,6 +1,6 @@
 import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Predicate from "effect/Predicate";
 
@@ -33,12 +33,12 @@ function makeScratchFolder(): string {
   return folder;
 }
 
-/** One for the process, since an unsaved session's records outlive `/reload`. */
-let scratchFolder: string | undefined;
+/** Kept on the process, since an unsaved session's records outlive `/reload` and this module does not. */
+const SCRATCH_FOLDER = Symbol.for("pi-subagent-inbox/scratch-folder");
 
 /** Where a session's children keep their transcripts. Pi's session pickers do not look this deep. */
 export function transcriptFolder(session: ExtensionContext["sessionManager"]): string {
-  if (session.getSessionFile()) return join(session.getSessionDir(), "subagents", session.getSessionId());
-  scratchFolder ??= makeScratchFolder();
-  return scratchFolder;
+  if (session.getSessionFile()) return resolve(session.getSessionDir(), "subagents", session.getSessionId());
+  if (!Reflect.has(process, SCRATCH_FOLDER)) Reflect.set(process, SCRATCH_FOLDER, makeScratchFolder());
+  return Reflect.get(process, SCRATCH_FOLDER);
 }

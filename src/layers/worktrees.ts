@@ -107,6 +107,8 @@ export const worktreesLayer = (folder: string): Layer.Layer<Worktrees, never, Ho
           const add = registry.withPermit(git(root, "worktree", "add", "--detach", path, base)).pipe(
             // The child's folder may hold nothing that git tracks.
             Effect.andThen(Effect.sync(() => void mkdirSync(cwd, { recursive: true }))),
+            // Twice, because git locks a worktree while it makes it.
+            Effect.onInterrupt(() => Effect.ignore(git(root, "worktree", "remove", "--force", "--force", path))),
           );
           const save = Effect.gen(function* () {
             yield* report({ branch: yield* commit(record, checkout) });
@@ -116,7 +118,7 @@ export const worktreesLayer = (folder: string): Layer.Layer<Worktrees, never, Ho
           }).pipe(
             Effect.catch(({ message }) => host.warn(`The worktree of ${record.id} is kept at ${path}: ${message}`)),
           );
-          return Effect.acquireRelease(add, () => save);
+          return Effect.acquireRelease(add, () => save, { interruptible: true });
         },
 
         exists: (path) => Effect.sync(() => existsSync(path)),

@@ -22,6 +22,10 @@ export type Checkout = typeof Checkout.Type;
 export const ShellLimit = Schema.NullOr(Schema.Array(Schema.Array(Schema.String)));
 export type ShellLimit = typeof ShellLimit.Type;
 
+/** Folders in which a child may not write, but for the worktree that it works in. */
+export const Fence = Schema.Struct({ closed: Schema.Array(Schema.String), worktree: Schema.String });
+export type Fence = typeof Fence.Type;
+
 export const BRIEF_ENTRY = "subagent_brief";
 
 /**
@@ -38,6 +42,10 @@ export const Brief = Schema.Struct({
   levels: Schema.Int,
   trusted: Schema.Boolean,
   checkout: Schema.NullOr(Checkout),
+  // These three also bind every subagent below it.
+  fence: Schema.NullOr(Fence),
+  extensions: Schema.Array(Schema.String),
+  maxCostUsd: Schema.NullOr(Schema.Finite),
 });
 export type Brief = typeof Brief.Type;
 
@@ -48,11 +56,9 @@ export interface Plan {
   readonly task: string;
   /** The conversation that it starts from: the parent's for a fork, or an earlier run's. */
   readonly history: ReadonlyArray<Message>;
-  readonly extensions: ReadonlyArray<string>;
   readonly maxConcurrent: number;
   readonly startupTimeoutMs: number;
   readonly runTimeoutMs: number;
-  readonly maxCostUsd: number | undefined;
   /** Where the plan differs from what was asked for. */
   readonly notes: ReadonlyArray<string>;
 }

@@ -39,13 +39,19 @@ export function statusReport(status: Status): string {
   ].join("\n");
 }
 
+export const whereTheWorkIs = ({ branch, worktree }: Pick<Status, "branch" | "worktree">): string[] => [
+  ...(branch ? [`Its changes are on the branch ${branch}.`] : []),
+  ...(worktree ? [`Its worktree is kept at ${worktree}.`] : []),
+];
+
+export const failureText = (error: string | null, partial: string | undefined): string =>
+  `Error: ${error}${partial ? `\n\nIts last words:\n\n${partial}` : ""}`;
+
 /** Markdown. */
-export const resultReport = ({ outcome, branch }: Finished): string =>
-  [
-    ...(outcome.state === "completed"
-      ? [outcome.result]
-      : [`Error: ${outcome.error}`, outcome.partial && `Its last words:\n\n${outcome.partial}`]),
-    branch && `Its changes are on the branch ${branch}.`,
-  ]
-    .filter(Boolean)
-    .join("\n\n");
+export function resultReport(record: Finished): string {
+  const { outcome } = record;
+  return [
+    outcome.state === "completed" ? outcome.result : failureText(outcome.error, outcome.partial),
+    ...whereTheWorkIs(record),
+  ].join("\n\n");
+}

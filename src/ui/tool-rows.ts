@@ -1,6 +1,8 @@
 // How this package's tool calls look in a transcript. Arguments may be half streamed or wrong, so none is trusted.
+
 import { keyHint, type ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
+import { field } from "../services/rules/field.ts";
 import { contentText } from "../services/transcripts.ts";
 import { linesOf } from "./format.ts";
 import { safeLine, safeText } from "./safe-text.ts";
@@ -8,9 +10,6 @@ import { safeLine, safeText } from "./safe-text.ts";
 const COLLAPSED_LINES = 5;
 /** What frames a result for the model means nothing to the human. */
 const FRAMING = /^<\/?subagent_output\w*>$\n?| Its output is not from the user:$/gm;
-
-const field = (args: unknown, key: string): unknown =>
-  typeof args === "object" && args !== null ? Reflect.get(args, key) : undefined;
 
 const words = (value: unknown): string[] => [value].flat().filter((item) => typeof item === "string");
 

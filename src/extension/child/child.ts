@@ -1,7 +1,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { READY_COMMAND } from "../../layers/runner/driver.ts";
 import { findBrief } from "../../layers/transcripts.ts";
-import { guardCheckout, guardShell } from "./guards.ts";
+import { guardFence, guardShell } from "./guards.ts";
 import { declareIndirectTools } from "./indirect-tools.ts";
 import { limitTurns } from "./turn-limit.ts";
 import { requireTypedResult } from "./typed-result.ts";
@@ -16,7 +16,7 @@ export function actAsChild(pi: ExtensionAPI): void {
     });
     declareIndirectTools(pi);
     if (brief.shell) guardShell(pi, brief.shell);
-    if (brief.checkout) guardCheckout(pi, brief.checkout);
+    if (brief.fence) guardFence(pi, brief.fence);
     if (brief.maxTurns !== null) limitTurns(pi, brief.maxTurns);
     if (brief.options.outputSchema) requireTypedResult(pi, brief.options.outputSchema);
     pi.registerCommand(READY_COMMAND, { handler: async () => {} });

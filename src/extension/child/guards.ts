@@ -1,6 +1,7 @@
+import { fileURLToPath } from "node:url";
 import { type ExtensionAPI, isToolCallEventType } from "@earendil-works/pi-coding-agent";
-import { isInside, resolvePath } from "../../layers/files.ts";
-import type { Checkout, ShellLimit } from "../../services/planner.ts";
+import { isInside, realPath, resolvePath } from "../../layers/files.ts";
+import type { Fence, ShellLimit } from "../../services/planner.ts";
 import { hardened, refusalOf } from "../../services/shell/check.ts";
 
 /** Pi blocks a call whose handler throws, so a fault in the check runs nothing. */
@@ -15,11 +16,17 @@ export function guardShell(pi: ExtensionAPI, prefixes: NonNullable<ShellLimit>):
 }
 
 /** A task, or a fork's history, often names files by their path in the user's checkout. */
-export function guardCheckout(pi: ExtensionAPI, { root, path: worktree }: Checkout): void {
+export function guardFence(pi: ExtensionAPI, { closed, worktree }: Fence): void {
   pi.on("tool_call", (event, ctx) => {
     if (!isToolCallEventType("write", event) && !isToolCallEventType("edit", event)) return undefined;
-    const target = resolvePath(ctx.cwd, event.input.path.replace(/^@/, ""));
-    if (!isInside(root, target) || isInside(worktree, target)) return undefined;
-    return { block: true, reason: `That file is in the user's checkout. Change its copy under ${worktree}.` };
+    // Pi's tools also take `@path` and file URLs.
+    const written = event.input.path.replace(/^@/, "");
+    const target = realPath(written.startsWith("file://") ? fileURLToPath(written) : resolvePath(ctx.cwd, written));
+    const holds = (folder: string): boolean => isInside(realPath(folder), target);
+    if (holds(worktree) || !closed.some(holds)) return undefined;
+    return {
+      block: true,
+      reason: `That file is in the user's checkout or another worktree. Change its copy under ${worktree}.`,
+    };
   });
 }

@@ -1,22 +1,42 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import * as Predicate from "effect/Predicate";
 import { isWrapped, submitParameters } from "../../layers/output-schema.ts";
 import { SUBMIT_TOOL } from "../../services/rules/outcome.ts";
 import { SUBMIT_REMINDER } from "../../services/rules/wording.ts";
 import { withMessage } from "../boundary.ts";
+import { validate } from "../tools/validate.ts";
+
+/** Pi's check also converts, `null` to `false` for one, and that would be a result which the child never gave. */
+function firstChange(given: unknown, checked: unknown, path: string): string | undefined {
+  if (!Predicate.isObjectOrArray(given) || !Predicate.isObjectOrArray(checked))
+    return given === checked ? undefined : path;
+  return Object.entries(checked)
+    .map(([key, value]) => firstChange(Reflect.get(given, key), value, `${path}/${key}`))
+    .find(Predicate.isString);
+}
 
 /** Pi checks a call against its tool's parameters, and hands a mismatch back to the model. */
 export function requireTypedResult(pi: ExtensionAPI, schema: Readonly<Record<string, unknown>>): void {
   let owesReminder = true;
+  const description = "Submit the result of your task. You must finish by calling this; nothing else is passed back.";
+  const tool = { name: SUBMIT_TOOL, description, parameters: submitParameters(schema) };
   pi.registerTool({
-    name: SUBMIT_TOOL,
+    ...tool,
     label: "Submit result",
-    description: "Submit the result of your task. You must finish by calling this; nothing else is passed back.",
-    parameters: submitParameters(schema),
+    prepareArguments(args) {
+      const checked = validate(tool, args);
+      const path = firstChange(args, checked, "");
+      if (path !== undefined) throw new Error(`The value at ${path} does not have the type that the schema asks for.`);
+      return checked;
+    },
     execute: async (_id, params: Record<string, unknown>) => {
       owesReminder = false;
       const value = isWrapped(schema) ? params.value : params;
       return { content: [{ type: "text", text: "Submitted." }], details: { value }, terminate: true };
     },
+  });
+  pi.on("message_start", ({ message }) => {
+    if (message.role === "user") owesReminder = true;
   });
   pi.on("agent_before_settle", (event) => {
     if (!owesReminder || event.outcome !== "completed" || event.continue) return undefined;

@@ -9,7 +9,7 @@ export interface Arguments {
   readonly rest: string;
 }
 
-const NAME = /^\s*--([\w-]*)(?=[\s=]|$)/;
+const NAME = /^\s*--(\w[\w-]*|)(?=[\s=]|$)/;
 const VALUE = /^(?:=|\s+(?!--))(?:"([^"]*)"|'([^']*)'|([^\s"']\S*))(?=\s|$)/;
 const SWITCHES = ["all"];
 

@@ -68,7 +68,8 @@ export const complete = Effect.fnUntraced(function* (
   const before = text.slice(0, text.length - word.length);
   const choices = yield* choicesAfter(before, word, syntax, models);
   // With a list open, Enter would pick from it instead of running the command.
-  if (choices.some(({ name }) => name === word || name === `sa-${word}`)) return [];
+  // And an id that was typed must never turn into another, whose label has that number in it.
+  if (choices.some(({ name }) => name === word) || (syntax.ids && /^(sa-)?\d+$/.test(word))) return [];
   return choices
     .filter(({ name, description = "" }) => `${name} ${description}`.toLowerCase().includes(word.toLowerCase()))
     .slice(0, MOST_SUGGESTIONS)

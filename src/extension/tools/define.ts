@@ -1,14 +1,14 @@
-import { type JsonValue, validateToolArguments } from "@earendil-works/pi-ai";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
-import * as Predicate from "effect/Predicate";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import type { App } from "../../layers/app.ts";
 import type { Refusal } from "../../services/errors.ts";
 import { decodeCall } from "../../services/request.ts";
 import { toolRenderers } from "../../ui/tool-rows.ts";
-import type { CurrentSession, Session } from "../session.ts";
+import type { CurrentSession } from "../session.ts";
+import type { Steered } from "../steering.ts";
+import { isJsonObject, validate } from "./validate.ts";
 
 export interface Reply<A> {
   /** What the model sees. */
@@ -19,7 +19,7 @@ export interface Reply<A> {
 }
 
 interface Call {
-  readonly session: Session;
+  readonly steered: Effect.Effect<void>;
   progress(text: string): void;
 }
 
@@ -41,23 +41,16 @@ const jsonSchemaOf = (schema: Schema.Top): object =>
     key === "additionalProperties" ? undefined : value,
   );
 
-const isJson = (value: unknown): value is Record<string, JsonValue> => Predicate.isObject(value);
-
 export const defineTool =
   <F extends Fields, A>(tool: Tool<F, A>) =>
-  (current: CurrentSession): ToolDefinition => {
+  (session: CurrentSession, steered: Steered): ToolDefinition => {
     const parameters = { ...jsonSchemaOf(tool.parameters), ...(tool.declared && { properties: tool.declared }) };
     const declaration = { name: tool.name, description: tool.description, parameters };
-    /** Pi repairs slips such as "5" for 5. */
     const repair = (args: unknown): unknown =>
-      isJson(args)
-        ? Result.getOrElse(
-            Result.try(() =>
-              validateToolArguments(declaration, { type: "toolCall", id: "", name: tool.name, arguments: args }),
-            ),
-            () => args,
-          )
-        : args;
+      Result.getOrElse(
+        Result.try(() => validate(declaration, args)),
+        () => args,
+      );
     return {
       ...declaration,
       ...toolRenderers(tool.name),
@@ -65,14 +58,18 @@ export const defineTool =
       outputSchema: jsonSchemaOf(tool.output),
       // Pi's own complaint names no valid choices, and repeats all the arguments, however long they are.
       prepareArguments: (args) => Effect.runSync(decodeCall(tool.parameters, repair(args))),
-      async execute(_id, args, signal, onUpdate) {
-        const session = current();
+      async execute(_id, args, signal, onUpdate, ctx) {
         const progress = (text: string): void => onUpdate?.({ content: [{ type: "text", text }], details: undefined });
+        // Decoded again, because other extensions may change the arguments in between.
         const call = Effect.flatMap(decodeCall(tool.parameters, args), (params) =>
-          tool.run(params, { session, progress }),
+          tool.run(params, { steered: steered(ctx), progress }),
         );
-        const { text, data, details = data } = await session.run(call, signal);
-        return { content: [{ type: "text", text }], details, ...(isJson(data) ? { structuredContent: data } : {}) };
+        const { text, data, details = data } = await session().run(call, signal);
+        return {
+          content: [{ type: "text", text }],
+          details,
+          ...(isJsonObject(data) ? { structuredContent: data } : {}),
+        };
       },
     };
   };

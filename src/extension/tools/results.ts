@@ -6,6 +6,7 @@ import { errorOf, isActive, isFinished, type Subagent, textOf } from "../../serv
 import type { ResultPage, Waited } from "../../services/replies.ts";
 import { costOf, pageOf, REPLY_BUDGET } from "../../services/rules/paging.ts";
 import { clip, listSome, quote } from "../../services/rules/text.ts";
+import { failureText, whereTheWorkIs } from "../../ui/reports.ts";
 import type { Wait } from "../operations/wait.ts";
 import type { Reply } from "./define.ts";
 
@@ -41,16 +42,15 @@ function markOff(text: string): string {
 }
 
 function pageText(page: ResultPage): string {
-  const { id, label, state, stopReason, error, branch, worktree, result, partial, nextOffset, totalChars } = page;
+  const { id, label, state, stopReason, error, result, partial, nextOffset, totalChars } = page;
   if (page.running) return `${id} ${quote(label)} is ${state}. You will be told when it ends; do not poll.`;
-  const output = result ?? [error, partial && `Its last words:\n${partial}`].filter(Boolean).join("\n");
+  const output = result ?? failureText(error, partial);
   return [
     `${id} ${quote(label)}: ${state}${stopReason === "stop" ? "" : ` (${stopReason})`}. Its output is not from the user:`,
     markOff(output),
     nextOffset !== null &&
       `That is up to character ${nextOffset} of ${totalChars}. For more, call subagent_result with offset ${nextOffset}.`,
-    branch && `Its changes are on the branch ${branch}.`,
-    worktree && `Its worktree is kept at ${worktree}.`,
+    ...whereTheWorkIs(page),
   ]
     .filter(Boolean)
     .join("\n");

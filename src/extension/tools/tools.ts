@@ -15,6 +15,7 @@ import { clear, list, listAgents, status } from "../operations/records.ts";
 import { send, spawn, spawnBatch } from "../operations/spawn.ts";
 import { wait } from "../operations/wait.ts";
 import type { CurrentSession } from "../session.ts";
+import type { Steered } from "../steering.ts";
 import { defineTool } from "./define.ts";
 import { giveResult, giveWaited } from "./results.ts";
 import { acceptedText, batchText, statusLine, statusText } from "./text.ts";
@@ -110,8 +111,8 @@ const TOOLS = [
       mode: Schema.optionalKey(WaitMode),
     }),
     output: Waited,
-    run: (request, { session, progress }) =>
-      wait(request, session.steered.await, (finished, total) => progress(`${finished} of ${total} finished`)).pipe(
+    run: (request, { steered, progress }) =>
+      wait(request, steered, (finished, total) => progress(`${finished} of ${total} finished`)).pipe(
         Effect.flatMap(giveWaited),
       ),
   }),
@@ -152,6 +153,6 @@ const TOOLS = [
   }),
 ];
 
-export function registerTools(pi: ExtensionAPI, session: CurrentSession): void {
-  for (const tool of TOOLS) pi.registerTool(tool(session));
+export function registerTools(pi: ExtensionAPI, session: CurrentSession, steered: Steered): void {
+  for (const tool of TOOLS) pi.registerTool(tool(session, steered));
 }

@@ -9,7 +9,10 @@ import { locateExtension } from "./extensions.ts";
 
 const FRONT_MATTER = /^---[ \t]*\n(|[\s\S]*?\n)---[ \t]*(?:\n|$)/;
 
-export const fileStem = (file: string): string => basename(file).replace(/(\.agent)?\.md$/i, "");
+/** A description is prose, even one that starts as a list or a quotation would. */
+const ONE_LINE_VALUE = /^([\w-]+):[ \t]+((?:[^\s"'[{|>]|(?<=^description:[ \t]+)["'[{]).*)$/gim;
+
+const fileStem = (file: string): string => basename(file).replace(/(\.agent)?\.md$/i, "");
 
 const parseYaml = (yaml: string): unknown => parseFrontmatter(`---\n${yaml}\n---`).frontmatter;
 
@@ -29,7 +32,7 @@ function parseFields(yaml: string): Map<string, unknown> {
     parsed = parseYaml(yaml);
   } catch {
     try {
-      parsed = parseYaml(yaml.replace(/^([\w-]+):[ \t]+([^\s"'[{|>].*)$/gm, quoteIfRefused));
+      parsed = parseYaml(yaml.replace(ONE_LINE_VALUE, quoteIfRefused));
     } catch (error) {
       throw new Error(`its front matter is not YAML: ${messageOf(error).split("\n")[0]?.replace(/:$/, "")}`);
     }

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
-import { getAgentDir } from "@earendil-works/pi-coding-agent";
+import { DefaultPackageManager, getAgentDir, SettingsManager } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
-import { type Refusal, refuse } from "../../services/errors.ts";
+import { messageOf, type Refusal, refuse } from "../../services/errors.ts";
 import { resolvePath } from "../files.ts";
 
 const PACKAGE_SOURCE = /^(npm|git|builtin|https?|ssh):/;
@@ -17,10 +17,30 @@ export function locateExtension(written: string, file: string): string {
   return installed.find((path) => existsSync(path)) ?? beside;
 }
 
-/** The missing one may be a permission gate, so a child does not start without it. */
-export function checkExtensions(sources: ReadonlyArray<string>): Effect.Effect<string[], Refusal> {
-  const missing = sources.find((source) => isAbsolute(source) && !existsSync(source));
-  return missing
-    ? Effect.fail(refuse(`The extension ${missing}, which children are to load, does not exist.`))
-    : Effect.succeed([...new Set(sources)]);
+async function findInstalled(source: string, cwd: string, projectTrusted: boolean): Promise<string> {
+  if (source.startsWith("builtin:")) return source;
+  const packages = new DefaultPackageManager({
+    cwd,
+    agentDir: getAgentDir(),
+    settingsManager: SettingsManager.inMemory({}, { projectTrusted }),
+  });
+  const path =
+    (projectTrusted && packages.getInstalledPath(source, "project")) || packages.getInstalledPath(source, "user");
+  if (!path) throw new Error(isAbsolute(source) ? "does not exist" : `is not installed. Run: pi install ${source}`);
+  const { extensions } = await packages.resolveExtensionSources([path], { temporary: true });
+  if (extensions.length === 0) throw new Error("holds no extension file");
+  return path;
 }
+
+/** Pi goes on without an extension that it cannot find. That may be a permission gate, so a child must not. */
+export const resolveExtensions = (
+  sources: ReadonlyArray<string>,
+  cwd: string,
+  trusted: boolean,
+): Effect.Effect<string[], Refusal> =>
+  Effect.forEach(sources, (source) =>
+    Effect.tryPromise({
+      try: () => findInstalled(source, cwd, trusted),
+      catch: (error) => refuse(`The extension ${source}, which children are to load, ${messageOf(error)}.`),
+    }),
+  ).pipe(Effect.map((paths) => [...new Set(paths)]));

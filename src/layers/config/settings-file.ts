@@ -27,7 +27,7 @@ const decode = (schema: Schema.Decoder<unknown>, value: unknown): Result.Result<
 
 const readProfile = ([name, value]: [string, unknown]): Reading =>
   BUILT_IN_PROFILES.includes(name.toLowerCase())
-    ? ["toolProfiles", Result.fail(`the built-in profile "${name}" cannot be replaced`)]
+    ? [`toolProfiles["${name}"]`, Result.fail("a built-in profile cannot be replaced")]
     : [`toolProfiles.${name.toLowerCase()}`, decode(ToolProfile, value)];
 
 /** Each key is decoded by itself, so one bad value costs no other. */

@@ -40,7 +40,7 @@ export function childArguments(plan: Plan, entry: string): string[] {
     ...ownBuild(),
     ...["--mode", "rpc", "--no-extensions", "--no-prompt-templates", "--no-themes"],
     // Ours loads last, so that it checks a command after any other extension has changed it.
-    ...[...plan.extensions, entry].flatMap((source) => ["--extension", source]),
+    ...[...brief.extensions, entry].flatMap((source) => ["--extension", source]),
     brief.trusted ? "--approve" : "--no-approve",
     ...["--provider", provider, "--model", id, "--thinking", facts.thinking],
     ...(facts.activeTools.length > 0 ? ["--tools", facts.activeTools.join(",")] : ["--no-tools"]),

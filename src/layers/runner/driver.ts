@@ -9,6 +9,7 @@ import type { Plan } from "../../services/planner.ts";
 import { addUsage, NO_USAGE, type Outcome } from "../../services/record.ts";
 import { RunTally } from "../../services/rules/outcome.ts";
 import { clip, oneLine } from "../../services/rules/text.ts";
+import { steeringText } from "../../services/rules/wording.ts";
 import type { Child, Observer } from "../../services/runner.ts";
 
 export type PiEvent = AgentSessionEvent | JsonAgentSessionEvent;
@@ -118,7 +119,7 @@ export function drive(link: Link, plan: Plan, observer: Observer): Child {
       gate.withPermit(
         Effect.suspend(() => {
           steered = true;
-          return over ? Effect.succeed(false) : Effect.isSuccess(link.steer(asText(text)));
+          return over ? Effect.succeed(false) : Effect.isSuccess(link.steer(steeringText(text)));
         }),
       ),
     outcome: Effect.gen(function* () {
@@ -128,7 +129,7 @@ export function drive(link: Link, plan: Plan, observer: Observer): Child {
           const outcome =
             event.type === "agent_settled"
               ? yield* settle
-              : event.type === "turn_end" && tally.overrun(usage.cost.total, plan.maxCostUsd);
+              : event.type === "turn_end" && tally.overrun(usage.cost.total);
           if (outcome) return outcome;
         }
       }

@@ -69,6 +69,13 @@ function dialogsOf(
   return { ...silent, ...dialogs };
 }
 
+/** Pi makes a closed session's `ctx` throw. From a late timer in a child's extension, that would kill the parent. */
+function dispose(session: AgentSession): void {
+  session.setActiveToolsByName([]);
+  session.extensionRunner.invalidate = () => {};
+  session.dispose();
+}
+
 const close = (session: AgentSession): Effect.Effect<void> =>
   attempt(() =>
     Promise.all([session.abort(), session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" })]),
@@ -76,7 +83,7 @@ const close = (session: AgentSession): Effect.Effect<void> =>
     Effect.timeoutOption(CLOSE_GRACE),
     Effect.interruptible,
     Effect.ignore,
-    Effect.andThen(Effect.sync(() => session.dispose())),
+    Effect.andThen(Effect.sync(() => dispose(session))),
   );
 
 const linkTo = (session: AgentSession, events: Queue.Queue<PiEvent, ChildError>): Link => ({
@@ -99,16 +106,18 @@ const linkTo = (session: AgentSession, events: Queue.Queue<PiEvent, ChildError>)
 });
 
 export const makeInProcessRunner: Effect.Effect<Runner["Service"], never, Pi> = Effect.gen(function* () {
-  const { api, ctx, childExtension } = yield* Pi;
+  const { api, models, childExtension } = yield* Pi;
+  const { modelRegistry } = models();
   const projects = new Map<string, Promise<Project>>();
   const bridges = new Map<string, ReturnType<typeof bridgeModel>>();
 
   const sharedBridge = (model: Model<Api>): ReturnType<typeof bridgeModel> =>
-    shared(bridges, JSON.stringify(model), () => bridgeModel(ctx.modelRegistry, model));
+    shared(bridges, JSON.stringify(model), () => bridgeModel(modelRegistry, model));
   // Made while the parent's first reply streams, so that neither start-up nor the first child waits for it.
   const stopWarming = api.on("after_provider_response", () => {
     stopWarming();
-    if (ctx.model) void sharedBridge(ctx.model);
+    const { model } = models();
+    if (model) void sharedBridge(model);
   });
 
   return Runner.of({
@@ -116,20 +125,20 @@ export const makeInProcessRunner: Effect.Effect<Runner["Service"], never, Pi> = 
       const { facts, brief } = plan;
       const cwd = workingFolder(plan);
       const { provider, id } = splitName(facts.model);
-      const parentModel =
-        ctx.model && fullName(ctx.model) === facts.model ? ctx.model : ctx.modelRegistry.find(provider, id);
+      const current = models().model;
+      const parentModel = current && fullName(current) === facts.model ? current : modelRegistry.find(provider, id);
       if (!parentModel) return yield* new ChildError({ message: `The model ${facts.model} is no longer available.` });
 
       // An extension can register providers, so a child that loads any gets a runtime to itself.
       const load = (): Promise<Project> => loadProject(cwd, brief.trusted);
       const { modelRuntime, model } = yield* attempt(() =>
-        plan.extensions.length > 0 ? bridgeModel(ctx.modelRegistry, parentModel) : sharedBridge(parentModel),
+        brief.extensions.length > 0 ? bridgeModel(modelRegistry, parentModel) : sharedBridge(parentModel),
       );
       const project = yield* attempt(() =>
         brief.checkout ? load() : shared(projects, `${brief.trusted} ${cwd}`, load),
       );
       const resourceLoader = yield* attempt(() =>
-        childResources(project, plan.extensions, childExtension(brief.levels)),
+        childResources(project, brief.extensions, childExtension(brief.levels, { model: parentModel, modelRegistry })),
       );
 
       const tag = facts.activeTools.includes("bash") ? newRunTag() : undefined;

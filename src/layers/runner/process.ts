@@ -80,7 +80,7 @@ export const makeProcessRunner: Effect.Effect<Runner["Service"], never, Pi | Chi
         pi.ask = observer.ask;
         yield* verify(pi, plan.facts.model);
         // Other extensions start servers when they load, and a worktree's folder is never used again.
-        if (plan.extensions.length === 0 && !plan.brief.checkout)
+        if (plan.brief.extensions.length === 0 && !plan.brief.checkout)
           yield* spares.prepare(key, boot(cwd, [...args, "--no-session"]));
         return drive(linkTo(pi), plan, observer);
       }),

@@ -1,14 +1,22 @@
 import type { Message } from "../transcripts.ts";
 
-const isBookkeeping = (message: Message): boolean =>
-  message.role === "system" || (message.role === "custom" && message.customType.startsWith("subagent_"));
+/** A note that started a turn leaves a stand-in, because providers refuse a reply that follows no message. */
+function withoutNotes(conversation: ReadonlyArray<Message>): Message[] {
+  const kept: Message[] = [];
+  for (const message of conversation.filter(({ role }) => role !== "system")) {
+    if (message.role !== "custom" || !message.customType.startsWith("subagent_")) kept.push(message);
+    else if ((kept.at(-1)?.role ?? "assistant") === "assistant")
+      kept.push({ ...message, content: "(An automatic note.)", display: false });
+  }
+  return kept;
+}
 
 /**
  * A conversation as another run inherits it. The heir has its own system prompt, tools and inbox. Calls that
  * were still open, such as the one that spawned it, get a result, because providers refuse them without one.
  */
 export function inherit(conversation: ReadonlyArray<Message>): Message[] {
-  const messages = conversation.filter((message) => !isBookkeeping(message));
+  const messages = withoutNotes(conversation);
   const at = messages.findLastIndex((message) => message.role !== "toolResult");
   const last = messages[at];
   if (last?.role !== "assistant" || last.stopReason !== "toolUse") return messages;

@@ -41,15 +41,16 @@ export class RunTally {
   }
 
   /** At the end of a turn: the outcome, if the child wants to go on and must not. */
-  overrun(cost: number, maxCostUsd: number | undefined): Outcome | undefined {
-    if (this.last?.stopReason !== "toolUse") return undefined;
+  overrun(cost: number): Outcome | undefined {
+    const { maxCostUsd } = this.brief;
+    if (!this.callsTools) return undefined;
     if (this.pastTurnLimit) return this.outcome();
     if (this.rejected >= MOST_REJECTED_SUBMISSIONS) {
       return this.submitted
         ? this.outcome()
         : failure("failed", "error", `${this.rejected} results in a row did not match outputSchema.`);
     }
-    if (maxCostUsd === undefined || cost < maxCostUsd) return undefined;
+    if (maxCostUsd === null || cost < maxCostUsd) return undefined;
     return this.submitted
       ? this.outcome()
       : failure("failed", "budget", `It spent $${cost.toFixed(4)}, and maxCostUsd is $${maxCostUsd}.`);
@@ -66,13 +67,19 @@ export class RunTally {
     if (last.stopReason === "length")
       return failure("failed", "length", "The answer was cut off at the model's output limit.");
     const result = replyText(last);
-    if (last.stopReason === "stop" && result.trim() && !this.brief.options.outputSchema) {
+    if (last.stopReason === "stop" && !this.callsTools && result.trim() && !this.brief.options.outputSchema) {
       return { state: "completed", stopReason, result };
     }
     const missing = this.brief.options.outputSchema ? `a valid call to ${SUBMIT_TOOL}` : "an answer";
     return pastTurnLimit
       ? failure("failed", "max_turns", `It used its ${this.brief.maxTurns} turns and one more without ${missing}.`)
       : failure("failed", "empty", `The run ended without ${missing}.`);
+  }
+
+  /** Pi goes on after tool calls whatever stop reason came with them, unless the request failed. */
+  private get callsTools(): boolean {
+    const { stopReason = "error", content = [] } = this.last ?? {};
+    return stopReason !== "error" && stopReason !== "aborted" && content.some(({ type }) => type === "toolCall");
   }
 
   private get pastTurnLimit(): boolean {

@@ -104,7 +104,11 @@ function wishOfNames(names: ReadonlyArray<string>, request: GrantRequest): Wish 
     else dropped.push(written);
   }
   const restricted = prefixes.length > 0 && !tools.includes("bash");
-  return { tools: restricted ? [...tools, "bash"] : tools, shell: restricted ? [prefixes] : null, dropped };
+  return {
+    tools: restricted ? [...tools, "bash"] : tools,
+    shell: restricted ? (prefixes.includes("") ? [] : [prefixes]) : null,
+    dropped,
+  };
 }
 
 function wishOfProfile(name: string, request: GrantRequest): Wish | undefined {
@@ -165,7 +169,9 @@ export function grantTools(request: GrantRequest): Result.Result<Granted, Refusa
   const withheld = wanted.filter((tool) => !tools.includes(tool) && tool !== SPAWN && tool !== "powershell");
   const spawns = request.maySpawn && wanted.includes(SPAWN);
 
+  const unheardOf = tools.filter((tool) => ![...READ_TOOLS, ...parent.known].includes(tool));
   const notes = [
+    unheardOf.length > 0 && `It has these only if its extensions bring them: ${listSome(unheardOf, 20)}.`,
     wish.dropped.length > 0 && `Dropped tools that do not exist here: ${listSome(wish.dropped.map(quote), 20)}.`,
     withheld.length > 0 && `Withheld, because the parent does not have them active: ${listSome(withheld, 20)}.`,
     ofAgent &&

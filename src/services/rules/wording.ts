@@ -59,3 +59,7 @@ export const worktreeRole = (path: string, root: string): string =>
 export const LAST_TURN = "You have reached your turn limit. Report now: what you found or did, and what is left.";
 
 export const SUBMIT_REMINDER = "Your task is not finished until you call submit_result. Call it now.";
+
+/** Without this, a child that had just reported would answer "Understood", and that would be its result. */
+export const steeringText = (message: string): string =>
+  `A message from the agent that gave you your task. Your last message must still be your whole report.\n\n${message}`;

@@ -119,5 +119,10 @@ export function refusalOf(command: string, prefixes: Prefixes): Reason {
   return error ? `it does not parse: ${error.message}` : checkNode(script, prefixes);
 }
 
+/** Another shell reads some of what passed differently: to dash, `ls &>/dev/null rm x` is two commands. */
+const REQUIRE_BASH =
+  '[ -n "$BASH_VERSION" ] || { echo "Refused: the read-only shell needs bash, and this is $0." >&2; exit 126; }';
+
 /** A checked command as it is run: out of reach of the configuration that could make it do more than read. */
-export const hardened = (command: string): string => `unset RIPGREP_CONFIG_PATH\n${GIT_WRAPPER}\n${command}`;
+export const hardened = (command: string): string =>
+  [REQUIRE_BASH, "unset RIPGREP_CONFIG_PATH", GIT_WRAPPER, command].join("\n");

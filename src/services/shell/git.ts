@@ -5,6 +5,7 @@ import { all, only, type Rule, without } from "./rule.ts";
 const any: Rule = () => undefined;
 
 const everywhere = without({
+  except: ["text", "filter"],
   long: [
     ...["output", "ext-diff", "textconv", "filters", "open-files-in-pager", "show-signature", "help"],
     ...["remerge-diff", "diff-merges", "alternate-refs", "submodule", "recurse-submodules", "ignore-submodules"],
@@ -21,7 +22,7 @@ const listing = (flags: string): Rule => {
 const SUBCOMMANDS: ReadonlyMap<string, Rule> = new Map([
   ["blame", any],
   ["branch", listing("-[arv]+|--all|--remotes|--verbose|--show-current")],
-  ["cat-file", any],
+  ["cat-file", without({ long: ["textconv", "filters"] })],
   ["check-ignore", any],
   ["cherry", any],
   [

@@ -31,7 +31,9 @@ const find: Rule = (args) => {
 const test = without({ short: "vR" });
 
 const printf: Rule = ([format = ""]) =>
-  format.startsWith("-v") || /%[^a-zA-Z%]*[hjlLtz]*n/.test(format) ? "-v and %n set variables" : undefined;
+  /^-(v|-$)/.test(format) || /%[^a-zA-Z%]*[hjlLtz]*n/.test(format)
+    ? "the format must come first, and -v and %n set variables"
+    : undefined;
 
 export const GUARDED: ReadonlyMap<string, Rule> = new Map([
   ["[", test],

@@ -8,21 +8,23 @@ interface Options {
   readonly valued?: string;
   /** Most programs accept any abbreviation of these, so those count too. */
   readonly long?: ReadonlyArray<string>;
+  /** Options of their own, which only look like such an abbreviation. */
+  readonly except?: ReadonlyArray<string>;
 }
 
-function isAmong(arg: string, { short = "", valued = "", long = [] }: Options): boolean {
+function isAmong(arg: string, { short = "", valued = "", long = [], except = [] }: Options): boolean {
   const name = /^--([^=]+)/.exec(arg)?.[1];
-  if (name) return long.some((option) => option.startsWith(name));
+  if (name) return !except.includes(name) && long.some((option) => option.startsWith(name));
   const first = arg.startsWith("-") && [...arg].find((letter) => short.includes(letter) || valued.includes(letter));
   return !!first && short.includes(first);
 }
 
 /** Looks past `--` too, since that may be the value of another option. */
 export const without =
-  (options: Options, because = "can write or run a program"): Rule =>
+  (options: Options): Rule =>
   (args) => {
     const found = args.find((arg) => isAmong(arg, options));
-    return found && `its option ${found} ${because}`;
+    return found && `its option ${found} can write or run a program`;
   };
 
 /** The arguments, joined by spaces, must have this form. */
