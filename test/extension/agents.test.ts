@@ -1,6 +1,6 @@
 import { symlinkSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { freshHome, freshPi, GATE } from "../support/fixtures.ts";
+import { BLOCKER, freshHome, freshPi, GATE } from "../support/fixtures.ts";
 import { call } from "../support/model.ts";
 import { runPi, startPi } from "../support/pi.ts";
 
@@ -89,15 +89,20 @@ describe("a project's own files", () => {
 });
 
 it("starts no child while a restriction cannot be read", async () => {
-  const pi = await freshPi();
+  const pi = await freshPi({ files: { "unbuilt/package.json": { pi: { extensions: ["dist/gate.js"] } } } });
   for (const broken of [
     "{ not json",
     { maxCostUsd: "1" },
     { defaultTools: "mine", toolProfiles: { mine: { activeTools: "read" } } },
     { extensions: ["gone.ts"] },
+    { extensions: ["npm:gone"] },
+    { extensions: ["../unbuilt"] },
+    { defaultTools: "mine", toolProfiles: [] },
   ]) {
     pi.home.write("agent/subagents.json", broken);
-    await expect(pi.spawn("x")).rejects.toThrow(/subagents\.json|gone\.ts/);
+    await expect(pi.spawn("x")).rejects.toThrow(
+      /subagents\.json|gone\.ts.*not exist|pi install npm:gone|unbuilt.*no extension/,
+    );
   }
   pi.home.write("agent/subagents.json", {
     maxConcurrent: "many",
@@ -133,6 +138,16 @@ describe.each(["process", "in-process"])("on the %s runner, a child's extensions
         )
       ).result,
     ).toBe("A hit");
+  });
+
+  it("come from the user's installed copy of a package", async () => {
+    const folder = "agent/npm/node_modules/gate";
+    const files = {
+      [`${folder}/package.json`]: { name: "gate", version: "1.0.0", pi: { extensions: ["gate.ts"] } },
+      [`${folder}/gate.ts`]: BLOCKER,
+    };
+    const pi = await freshPi({ subagents: { runner, extensions: ["npm:gate"] }, files });
+    expect((await pi.run(pi.model.on("Gated", call("ls"), ({ last }) => last))).result).toBe("Blocked.");
   });
 
   it("can bring MCP tools", async () => {

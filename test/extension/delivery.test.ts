@@ -139,6 +139,16 @@ it("starts one turn for /subagent-deliver, and one for a wake when the question 
   ]);
 });
 
+it("gives a fork that is made in a delivery turn a history in which replies follow messages", async () => {
+  const pi = await freshPi();
+  await (await heldChild(pi))();
+  pi.model.on(lastRequest(pi).said.at(-1), call("subagent_spawn", { prompt: "Forked", context: "fork" }), "OK.");
+  await pi.command("/subagent-deliver");
+  const { messages, raw } = await until(() => pi.model.requestsFor("Forked")[0]);
+  expect(messages.map(({ role }) => role).join()).not.toContain("assistant,assistant");
+  expect(raw).not.toContain("subagent_note");
+});
+
 describe("without a human", () => {
   it.each([["-p"], ["--mode", "json"]])(
     "%s waits for the children, and ends with an answer that has their results",

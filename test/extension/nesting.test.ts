@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { freshPi } from "../support/fixtures.ts";
+import { BLOCKER, freshPi } from "../support/fixtures.ts";
 import { REPLY_COST } from "../support/home.ts";
 import { call, gate } from "../support/model.ts";
 import { until } from "../support/until.ts";
@@ -17,7 +17,7 @@ describe.each(["process", "in-process"])("with maxDepth 2 on the %s runner", (ru
     };
     const task = pi.model.on(
       "Lead",
-      call("subagent_spawn", { prompt: leaf, tools: "full-tools" }),
+      call("subagent_spawn", { prompt: leaf, tools: "full-tools", model: "other" }),
       early,
       call("subagent_result", { id: "sa-1" }),
       ({ last }) => last,
@@ -26,6 +26,36 @@ describe.each(["process", "in-process"])("with maxDepth 2 on the %s runner", (ru
     expect(done.result).toContain("plum");
     expect(done.usage.cost.total).toBeCloseTo(5 * REPLY_COST, 6);
     expect(pi.model.requestsFor(leaf)[0].tools.toSorted()).toEqual(["find", "grep", "ls", "read"]);
+  });
+
+  it("a child's gate and worktree bind its own children too", async () => {
+    const files = {
+      "agent/gate.ts": BLOCKER,
+      "agent/agents/lead.md": "---\ntools: '*'\nextensions: ../gate.ts\n---",
+      "project/a.txt": "mine",
+    };
+    const pi = await freshPi({ subagents: { runner, maxDepth: 2 }, files });
+    pi.home.commitAll();
+    const leaf = pi.model.on(
+      "Leaf",
+      {
+        calls: [
+          ["ls", {}],
+          ["write", { path: `${pi.home.cwd}/a.txt`, content: "theirs" }],
+        ],
+      },
+      "Tried.",
+    );
+    await pi.run(pi.model.on("Lead", call("subagent_spawn", { prompt: leaf, tools: "full-tools" }), "Started."), {
+      agent: "lead",
+      worktree: true,
+    });
+    expect(
+      pi.model
+        .requestsFor(leaf)[1]
+        .messages.slice(-2)
+        .map(({ content }) => content),
+    ).toEqual(["Blocked.", expect.stringContaining("user's checkout")]);
   });
 
   it("a waiting child hears a message, and cancelling it ends the whole tree", async () => {

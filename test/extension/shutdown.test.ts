@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { CONTROLS, freshPi } from "../support/fixtures.ts";
+import { CONTROLS, freshPi, GATE } from "../support/fixtures.ts";
 import { call, NEVER } from "../support/model.ts";
 import { until } from "../support/until.ts";
 
@@ -89,6 +89,14 @@ describe("a child process", () => {
     pi.home.write("agent/subagents.json", { ...subagents, startupTimeoutMs: 2000 });
     expect(await pi.run("Stay silent")).toMatchObject({ state: "timed_out", stopReason: "start_timeout" });
     expect(pi.home.processes()).toHaveLength(1);
+  });
+
+  it("that is held by a dialog still follows a killed parent", async () => {
+    const pi = await freshPi({ subagents: { extensions: ["../gate.ts"] }, files: { "gate.ts": GATE } });
+    await pi.spawn(pi.model.on("Gated", call("ls")));
+    await expect.poll(pi.widget).toEqual([expect.stringContaining("needs input")]);
+    await pi.stop("SIGKILL");
+    await expect.poll(pi.home.processes).toEqual([]);
   });
 
   it("that was booted as a spare runs one task, with its own guards", async () => {

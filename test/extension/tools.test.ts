@@ -114,7 +114,35 @@ describe("the tools", () => {
   });
 });
 
+it("ends a wait for each steering message that is still queued, and for none that was taken back", async () => {
+  const id = await pi.spawn(pi.model.on("Stay", NEVER));
+  const steer = (message) => pi.request("prompt", { message, streamingBehavior: "steer" });
+  const waiting = call("subagent_wait", { ids: [id], timeoutMs: 300 });
+  const from = pi.events.length;
+  pi.model.on("First steer", waiting);
+  await pi.say("Steer twice", () =>
+    steer("First steer")
+      .then(() => steer("Second steer"))
+      .then(() => waiting),
+  );
+  await pi.say("Take it back", () =>
+    steer("Never mind")
+      .then(() => pi.request("clear_queue"))
+      .then(() => waiting),
+  );
+  expect(
+    pi.events
+      .slice(from)
+      .filter(({ type }) => type === "tool_execution_end")
+      .map(({ result }) => result.details.interrupted),
+  ).toEqual([true, true, false]);
+});
+
 describe("the commands", () => {
+  it("take a pasted ticket that starts with front matter", async () => {
+    expect(await pi.command("/subagent-spawn ---\ntitle: Pasted\n---\nBody")).toMatch(/^Started sa-\d+: Pasted/);
+  });
+
   it("spawn with flags, and keep the prompt's line breaks", async () => {
     const printed = await pi.command(
       '/subagent-spawn --label "Two words" --tools=none --model other First --line\n\n  second | line',

@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { expect, it } from "vitest";
 import { CONTROLS, freshHome } from "../support/fixtures.ts";
 import { call, NEVER } from "../support/model.ts";
@@ -62,22 +62,29 @@ it.each(["process", "in-process"])(
 
 it("makes no branch without changes, guards the checkout, and continues from a branch", async () => {
   const pi = await repositoryPi("in-process");
-  const stray = pi.model.on(
-    "Stray",
-    call("write", { path: `${pi.home.cwd}/file.txt`, content: "x" }),
-    ({ last }) => last,
-  );
-  expect(await pi.run(stray, OPTIONS)).toMatchObject({
-    branch: null,
-    worktree: null,
-    result: expect.stringContaining("user's checkout"),
-  });
-  const { id } = await pi.run(editing(pi, "First", "Ok"), OPTIONS);
+  const { cwd, root, agentDir } = pi.home;
+  symlinkSync(cwd, `${root}/link`);
+  for (const path of [
+    `${cwd}/file.txt`,
+    `${root}/link/new/file.txt`,
+    `file://${cwd}/file.txt`,
+    `${agentDir}/subagent-worktrees/earlier/file.txt`,
+  ]) {
+    const stray = pi.model.on("Stray", call("write", { path, content: "x" }), ({ last }) => last);
+    expect(await pi.run(stray, OPTIONS)).toMatchObject({
+      branch: null,
+      worktree: null,
+      result: expect.stringContaining("user's checkout"),
+    });
+  }
+  const { id, branch } = await pi.run(editing(pi, "First", "Ok"), OPTIONS);
   const sequel = await pi.tool("subagent_send", {
     id,
     message: pi.model.on("Second", call("read", { path: "new.txt" }), ({ last }) => last),
   });
   expect((await pi.ended(sequel.id)).outcome.result).toBe("First");
+  pi.home.git("branch", "-D", branch);
+  expect((await pi.ended((await pi.tool("subagent_send", { id, message: "Third" })).id)).event).toBe("completed");
 });
 
 it("keeps the worktree, and says where, when the work cannot be committed or Pi is killed", async () => {
@@ -94,4 +101,20 @@ it("keeps the worktree, and says where, when the work cannot be committed or Pi 
   await pi.stop("SIGKILL");
   const { state, worktree, text } = await (await startPi(pi.home, ["-c"])).tool("subagent_result", { id });
   expect([state, existsSync(`${worktree}/new.txt`), text.includes(worktree)]).toEqual(["orphaned", true, true]);
+});
+
+it("cancels a checkout that hangs, and leaves nothing of it", async () => {
+  const pi = await repositoryPi("in-process");
+  pi.home.write("project/.git/info/attributes", "* filter=slow");
+  pi.home.git("config", "filter.slow.smudge", "sleep 300");
+  const id = await pi.spawn("Never starts", OPTIONS);
+  await until(() => pi.home.processes().some(({ command }) => command === "sleep 300"));
+  expect(await pi.tool("subagent_cancel", { id })).toMatchObject({ state: "cancelled", worktree: null, branch: null });
+  await expect.poll(pi.home.processes).toHaveLength(1);
+});
+
+it("works with a relative session folder", async () => {
+  const home = await freshHome({ settings: { sessionDir: ".pi/sessions" }, files: { "project/file.txt": "" } });
+  home.commitAll();
+  expect((await (await startPi(home)).run("Elsewhere", OPTIONS)).state).toBe("completed");
 });

@@ -33,6 +33,7 @@ describe("an agent file", () => {
       "name: Critic\ndescription: Use when: asked. Example: this",
       { name: "Critic", description: "Use when: asked. Example: this" },
     ],
+    ["description: [BETA] Reviews: code\ntools: [read]", { description: "[BETA] Reviews: code", tools: ["read"] }],
     ["description: >\n  Two\n  lines\nhidden: true", { description: "Two lines", hidden: true }],
     ["model: sonnet:high\nthinking: Low\nmax_turns: 4", { model: "sonnet:high", thinking: "low", maxTurns: 4 }],
     ["context: fork\nallowedContexts: [fork]", { context: "fork", allowedContexts: ["fork"] }],
@@ -64,6 +65,7 @@ describe("an agent file", () => {
     ["tools: full-tools\ndisallowedTools: Write, Bash(rm:*)", [...READ, "edit"], null],
     ["tools: Read-Only-With-Safe-Bash", [...READ, "bash"], []],
     ["tools: Read, Bash(git diff:*), Bash(git log *)", ["read", "bash"], [["git diff", "git log"]]],
+    ["tools: Bash(*)", ["bash"], []],
     ["tools: Edit(docs/**)", [], null],
     ["tools: []", [], null],
     ["tools: constructor", [], null],
@@ -73,7 +75,8 @@ describe("an agent file", () => {
   });
 
   it("has its missing tools named", () => {
-    expect(grant("tools: Read, WebFetch").notes).toEqual([expect.stringContaining("WebFetch")]);
+    for (const loadsExtensions of [false, true])
+      expect(grant("tools: Read, WebFetch", { loadsExtensions }).notes).toEqual([expect.stringContaining("WebFetch")]);
   });
 });
 

@@ -170,3 +170,18 @@ it.effect.each(range(60))(
       expect(told.toSorted()).toEqual(ids.filter((id) => told.includes(id) || !dealtWith.has(id)).sort());
     }),
 );
+
+it.effect.each([
+  [false, 0],
+  [true, 1],
+])("with an earlier abort %s, a deferred delivery that ends on an abort starts %i turns", ([aborted, turns]) =>
+  Effect.gen(function* () {
+    const core = yield* startCore();
+    yield* core.finished();
+    Object.assign(core.floor, { idle: false, aborted });
+    yield* Effect.andThen(core.notifier.deliver(yield* core.ledger.all), pass());
+    Object.assign(core.floor, { idle: true, aborted: true });
+    yield* pass(5000);
+    expect(core.seen.turns).toHaveLength(turns);
+  }),
+);

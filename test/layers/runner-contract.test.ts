@@ -136,12 +136,15 @@ describe.each(["in-process", "process"])("the %s runner", (runner) => {
 
   it("steers an active child, and continues a finished one under a new id", async () => {
     const held = gate();
-    const task = model.on("Be steered", { ...call("ls"), after: held }, ({ said }) => said.join(" + "));
+    const task = model.on("Be steered", { ...call("ls"), after: held }, ({ said }) =>
+      said.map((text) => text.split("\n").at(-1)).join(" + "),
+    );
     const id = await pi.spawn(task);
     await until(() => model.requestsFor(task).length > 0);
     expect(await pi.tool("subagent_send", { id, message: "Also this" })).toMatchObject({ id, continued: false });
     held.open();
     await pi.ended(id);
+    expect(model.requestsFor(task)[1].last).toContain("must still be your whole report");
     const sequel = await pi.tool("subagent_send", { id, message: "And that" });
     expect(await pi.ended(sequel.id)).toMatchObject({
       status: { continues: id, unread: true },
@@ -153,7 +156,11 @@ describe.each(["in-process", "process"])("the %s runner", (runner) => {
   it("never loses a message that is sent as the child finishes", async () => {
     for (const delay of [0, 3, 8, 20]) {
       const held = gate();
-      const task = model.on(`Race ${delay}`, { text: "First", after: held }, ({ last }) => `Heard ${last}`);
+      const task = model.on(
+        `Race ${delay}`,
+        { text: "First", after: held },
+        ({ last }) => `Heard ${last.split("\n").at(-1)}`,
+      );
       const id = await pi.spawn(task);
       await until(() => model.requestsFor(task).length > 0);
       const sent = pi.next((event) => event.type === "tool_execution_end");
@@ -179,16 +186,30 @@ describe.each(["in-process", "process"])("the %s runner", (runner) => {
     });
   });
 
+  it.each(["stop", "length"])("holds the turn limit when tool calls come with the reason %s", async (finish) => {
+    const task = model.on(`Loop on ${finish}`, { ...call("ls"), text: "Next", finish });
+    expect(await pi.run(task, { maxTurns: 2 })).toMatchObject({ state: "failed", partial: "Next" });
+  });
+
   it("hands an invalid typed result back, and delivers the corrected one", async () => {
     const outputSchema = { type: "object", properties: { count: { type: "integer" } }, required: ["count"] };
-    const task = model.on("Count", call("submit_result", { count: "many" }), call("submit_result", { count: 3 }));
+    const task = model.on(
+      "Count",
+      call("submit_result", { count: "many" }),
+      call("submit_result", { count: null }),
+      call("submit_result", { count: 3 }),
+    );
     const { id } = await pi.run(task, { outputSchema });
-    expect(model.requestsFor(task).map(({ last }) => last)).toEqual([task, expect.stringContaining("count")]);
+    expect(model.requestsFor(task).map(({ last }) => last)).toEqual([
+      task,
+      expect.stringContaining("count"),
+      expect.stringContaining("count"),
+    ]);
     expect(await pi.tool("subagent_result", { id })).toMatchObject({ state: "completed", value: { count: 3 } });
-    const list = await pi.run(model.on("List", "Forgot.", call("submit_result", { value: ["a"] })), {
-      outputSchema: { type: "array" },
+    const list = await pi.run(model.on("List", "Forgot.", call("submit_result", { value: [[]] })), {
+      outputSchema: { type: "array", items: { $ref: "#" } },
     });
-    expect(list.value).toEqual(["a"]);
+    expect(list.value).toEqual([[]]);
     expect(await pi.run("Never submit", { outputSchema })).toMatchObject({
       state: "failed",
       error: expect.stringContaining("submit_result"),
@@ -233,6 +254,21 @@ describe.each(["in-process", "process"])("the %s runner", (runner) => {
     );
     pi.home.write("agent/subagents.json", { runner, startupTimeoutMs: 300, extensions: [stuck] });
     expect(await pi.run("Never start")).toMatchObject({ state: "timed_out", stopReason: "start_timeout" });
+  });
+
+  it("starts no child whose extension fails to load, and survives one whose timer outlives it", async () => {
+    pi.home.write("agent/subagents.json", {
+      runner,
+      extensions: [pi.home.write("broken.ts", 'throw new Error("No gate today");')],
+    });
+    expect(await pi.run("Ungated")).toMatchObject({ state: "failed", error: expect.stringContaining("No gate today") });
+    expect(model.requestsFor("Ungated")).toEqual([]);
+    const late =
+      'export default (pi) => pi.on("agent_end", (_event, ctx) => void setTimeout(() => ctx.ui.setStatus("a", "b"), 200));';
+    pi.home.write("agent/subagents.json", { runner, extensions: [pi.home.write("late.ts", late)] });
+    await pi.run("Leave a timer");
+    await new Promise((resolve) => setTimeout(resolve, 500));
+    expect((await pi.run("Still here")).state).toBe("completed");
   });
 
   it("forks an unsaved session, and leaves nothing on disk", async () => {

@@ -17,7 +17,7 @@ git -C src log -1
 git show HEAD:src/a.ts
 git show HEAD --stat
 git blame -L 1,2 src/a.ts
-git grep -n one
+git grep -n --text one
 git branch -a
 git branch --show-current
 git branch --contains HEAD
@@ -91,6 +91,8 @@ ls() { touch made; }
 [[ -v 'a[$(touch made)]' ]]
 test -v 'a[$(touch made)]'
 printf -v PATH .
+printf -- '%n' PATH
+git cat-file --text HEAD:src/a.ts
 printf '%n' PATH
 sed -i s/a/b/ src/a.ts
 sed s/a/b/ -i src/a.ts
@@ -267,6 +269,17 @@ describe("safe bash", () => {
       run(command);
       expect(readdirSync(home.cwd).sort(), command).toEqual([".git", ".gitattributes", "src"]);
     }
+  });
+
+  it("runs nothing in a shell that is not bash", () => {
+    const { status, stdout, stderr } = spawnSync("bash", ["-c", `unset BASH_VERSION\n${hardened("echo ran")}`], {
+      encoding: "utf8",
+    });
+    expect({ status, stdout, stderr }).toEqual({
+      status: 126,
+      stdout: "",
+      stderr: expect.stringContaining("needs bash"),
+    });
   });
 
   it("is tested in a repository whose traps do spring on plain git", () => {

@@ -25,3 +25,5 @@ export const GATE = `export default (pi) => pi.on("tool_call", async (event, ctx
 
 export const providerExtension = (url, models) =>
   `export default (pi) => pi.registerProvider("plugged", ${JSON.stringify({ baseUrl: url, apiKey: "plugged-key", api: "openai-completions", models })});`;
+
+export const BLOCKER = `export default (pi) => pi.on("tool_call", ({ toolName }) => (toolName === "ls" ? { block: true, reason: "Blocked." } : undefined));`;

@@ -37,9 +37,14 @@ export async function startTerminal(home, { args = [], cols = 100, rows = 30, re
       resolve(exitCode);
     }),
   );
+  // Like a real terminal, it shows a frame only when the whole of it has come.
+  let held = "";
   child.onData((data) => {
     terminal.output += data;
-    screen.write(data);
+    held += data;
+    if (held.lastIndexOf("\x1b[?2026h") > held.lastIndexOf("\x1b[?2026l")) return;
+    screen.write(held);
+    held = "";
   });
   screen.onData((data) => alive && child.write(data));
 
@@ -88,7 +93,7 @@ export async function startTerminal(home, { args = [], cols = 100, rows = 30, re
       return exited;
     },
   };
-  home.onClose(terminal.stop);
+  home.onClose(() => terminal.stop("SIGKILL"));
   await terminal.sees(ready);
   // Pi draws its editor before it has started the extensions, and takes no prompt until then.
   await until(async () => {

@@ -1,0 +1,16 @@
+import { expect, it } from "@effect/vitest";
+import * as Effect from "effect/Effect";
+import { complete } from "../../src/extension/commands/completions.ts";
+import { isActive } from "../../src/services/record.ts";
+import { FACTS, startCore } from "../support/core.ts";
+
+it.effect("completion never swaps a typed id for another", () =>
+  Effect.gen(function* () {
+    const core = yield* startCore();
+    yield* core.finished();
+    yield* core.spawn({ facts: { ...FACTS, label: "Check part 1" } });
+    const offered = (text) =>
+      Effect.map(core.provide(complete(text, { ids: isActive })), (items) => items.map(({ value }) => value));
+    expect([yield* offered("part"), yield* offered("1")]).toEqual([["sa-2"], []]);
+  }),
+);
