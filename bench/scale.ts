@@ -3,7 +3,7 @@ import { appendFileSync, readFileSync, renameSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Transcript } from "../src/services/transcripts.ts";
 import { makeHome } from "../test/support/home.ts";
-import { call, NEVER } from "../test/support/model.ts";
+import { call, gate, NEVER } from "../test/support/model.ts";
 import { runPi, startPi } from "../test/support/pi.ts";
 import { range } from "../test/support/random.ts";
 import { reply, toolUse, viewerOf } from "../test/support/screen.ts";
@@ -157,6 +157,31 @@ async function transcripts(home, scale) {
   await measureView(home, `${group}|\`/subagent-attach\` opens a stored one`, "/subagent-attach sa-1");
 }
 
+async function streams(home, scale) {
+  const terminal = await startTerminal(home);
+  const attached = gate();
+  async function* tokens() {
+    await attached;
+    for (const _ of range(100)) {
+      yield* range(2 * scale).map(() => "word ");
+      await sleep(10);
+    }
+  }
+  terminal.submit(`/subagent-spawn ${home.model.on("Stream", { text: tokens() })}`);
+  await terminal.sees("1 running");
+  terminal.submit("/subagent-attach sa-1");
+  await terminal.sees("esc back");
+  const from = terminal.output.length;
+  await measure(
+    "200 → 2,000 tokens a second|Time between frames of the live view",
+    async () => {
+      const time = await timed(() => Promise.all([terminal.timeOf("✓ completed ·"), attached.open()]));
+      return time / (terminal.output.slice(from).split("\x1b[?2026h").length - 1);
+    },
+    1,
+  );
+}
+
 async function forks(home, scale) {
   const first = await startPi(home);
   await first.say("Hello");
@@ -195,7 +220,7 @@ async function agents(home, scale) {
   await measure(`${group}|A later one`, () => toolTime(pi, "subagent_spawn", { prompt: "Task", agent: "a50" }));
 }
 
-for (const scenario of [records, batches, results, transcripts, forks, agents]) {
+for (const scenario of [records, batches, results, transcripts, streams, forks, agents]) {
   if (process.argv[2] && process.argv[2] !== scenario.name) continue;
   for (const scale of [1, 10]) {
     console.error(`${scenario.name} ×${scale}`);

@@ -6,6 +6,7 @@ import * as NodePath from "@effect/platform-node/NodePath";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Logger from "effect/Logger";
+import * as References from "effect/References";
 import type { Agents } from "../services/agents.ts";
 import type { Dialogs } from "../services/dialogs.ts";
 import type { Host } from "../services/host.ts";
@@ -68,6 +69,6 @@ export const appLayer = (pi: Pi["Service"], surface: Surface): Layer.Layer<App> 
       Layer.succeed(Pi, pi),
       Layer.provide(NodeChildProcessSpawner.layer, [NodeFileSystem.layer, NodePath.layer]),
     ]),
-    // Effect logs to stdout, which is Pi's screen or its RPC channel.
-    Layer.provideMerge(Logger.layer([])),
+    // Effect logs to stdout, which is Pi's screen or its RPC channel. Nothing collects spans.
+    Layer.provideMerge([Logger.layer([]), Layer.succeed(References.TracerEnabled, false)]),
   );

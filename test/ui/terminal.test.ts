@@ -106,18 +106,18 @@ describe.each(["fullscreen", "regular"])("in %s mode", (tuiMode) => {
     terminal.type(KEYS.enter);
     await until(() => model.parentRequests().length === 2);
     await command(terminal, "/subagent-attach sa-1", ATTACHED);
-    await detach(terminal);
-    terminal.type(KEYS.escape);
-    await sleep(200);
+    // In this encoding two presses stay two, however close together they come.
+    terminal.type("\x1b[27u".repeat(2));
+    await terminal.seesNo(ATTACHED);
     ending.open();
     await terminal.sees("Not aborted");
   });
 
   it("foreign control codes, resizing, a new theme, clearing and quitting are safe while attached", async () => {
     const evil = "\x1b]52;c;ZXZpbA==\x07\x1b]0;evil\x07\x1bc調査\t";
-    const later = `export default (pi) => pi.on("turn_start", (_event, ctx) => void ctx.ui.setTheme("light"));`;
+    const later = `export default (pi) => pi.on("tool_result", ({ toolName }, ctx) => void (toolName === "subagent_clear" && ctx.ui.setTheme("light")));`;
     const { home, model, terminal } = await open({
-      settings: { tuiMode },
+      settings: { tuiMode, theme: "dark" },
       files: { "agent/extensions/later.ts": later },
     });
     const attached = gate();
@@ -135,7 +135,14 @@ describe.each(["fullscreen", "regular"])("in %s mode", (tuiMode) => {
       "1 failed",
     );
     await command(terminal, "/subagent-attach sa-1", ATTACHED);
+    const taskColour = () =>
+      terminal.screen.buffer.active
+        .getLine(terminal.screen.buffer.active.baseY + 3)
+        .getCell(0)
+        .getBgColor();
+    const dark = taskColour();
     attached.open();
+    await until(() => taskColour() !== dark);
     await until(() => model.parentRequests()[3]?.answeredAt);
     for (const [columns, rows] of [
       [20, 8],
@@ -205,8 +212,7 @@ it("holds a wake for a draft, for a dialog and after Esc, and fires it once on a
   terminal.type("\x7f");
   await command(terminal, "/settings", "Auto-compact");
   await staysQuiet();
-  terminal.type(KEYS.escape);
-  await terminal.seesNo("Auto-compact");
+  terminal.type("\x1b[27u");
   terminal.submit(model.on("Hang", NEVER));
   await until(() => model.parentRequests().length === 3);
   await press(terminal, KEYS.escape, /abort/i);

@@ -17,8 +17,8 @@ import { showPanel, type ViewHost } from "./views.ts";
 import { WIDGET_KEY, Widget } from "./widget.ts";
 
 const TICK_MS = 1000;
-/** A burst of changes, such as a batch of 256, is drawn once. */
-const LEAST_GAP = "15 millis";
+/** Only an outcome is drawn at once. Other changes are gathered, which also keeps drawing out of a child's start. */
+const GATHER = "15 millis";
 
 type Run = <A>(effect: Effect.Effect<A, Refusal, App>) => Promise<A>;
 
@@ -84,8 +84,7 @@ export class Screen implements ViewHost {
     for (;;) {
       this.latest = yield* ledger.all;
       yield* Effect.ignore(Effect.try(() => this.refresh()));
-      yield* Effect.sleep(LEAST_GAP);
-      yield* PubSub.takeAll(changes);
+      if (!(yield* PubSub.takeAll(changes)).includes("settled")) yield* Effect.sleep(GATHER);
     }
   }).pipe(Effect.scoped);
 
