@@ -220,6 +220,23 @@ it("holds a wake for a draft, for a dialog and after Esc, and fires it once on a
   await command(terminal, "That is all", "Handed to the agent");
   await sleep(QUIET_MS);
   expect(wakes()).toBe(1);
+
+  // The key that empties the editor is enough to free the floor.
+  const later = gate();
+  await command(
+    terminal,
+    model.on(
+      "Again",
+      call("subagent_spawn", { prompt: model.on("More", { text: "Done", after: later }), wake: true }),
+      "Started again.",
+    ),
+    "Started again.",
+  );
+  await press(terminal, "d", /^d$/m);
+  later.open();
+  await terminal.sees("completed More");
+  terminal.type("\x7f");
+  await until(() => wakes() === 2);
 });
 
 it.each(["process", "in-process"])(
