@@ -1,3 +1,4 @@
+import { existsSync, readdirSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { CONTROLS, freshPi, GATE } from "../support/fixtures.ts";
 import { call, NEVER } from "../support/model.ts";
@@ -89,6 +90,21 @@ describe("a child process", () => {
     pi.home.write("agent/subagents.json", { ...subagents, startupTimeoutMs: 2000 });
     expect(await pi.run("Stay silent")).toMatchObject({ state: "timed_out", stopReason: "start_timeout" });
     expect(pi.home.processes()).toHaveLength(1);
+  });
+
+  it("that is cancelled while it starts is let finish first, so that it leaves no lock behind", async () => {
+    const locker = `import { mkdirSync, rmdirSync, writeFileSync } from "node:fs";
+      export default async () => {
+        mkdirSync("held.lock");
+        writeFileSync("../begun", "");
+        await new Promise((resolve) => setTimeout(resolve, 150));
+        rmdirSync("held.lock");
+      };`;
+    const pi = await freshPi({ subagents: { extensions: ["../locker.ts"] }, files: { "locker.ts": locker } });
+    const id = await pi.spawn(pi.model.on("Work", NEVER));
+    await until(() => existsSync(`${pi.home.root}/begun`));
+    await pi.command(`/subagent-cancel ${id}`);
+    expect(readdirSync(pi.home.cwd)).toEqual([]);
   });
 
   it("that is held by a dialog still follows a killed parent", async () => {

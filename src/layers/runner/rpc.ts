@@ -18,6 +18,12 @@ const LONGEST_LINE = 128 * 1024 * 1024;
 /** After an exit the pipes are read for this long. A command that the child left behind may hold them open. */
 const LAST_OUTPUT = "200 millis";
 
+/**
+ * While Pi starts or switches sessions it keeps locking its model store. Killed then, it can leave the lock
+ * behind, and no Pi on the machine starts for 30 seconds. So it is given this long to finish first.
+ */
+const FINISH_STARTING = "900 millis";
+
 const Response = Schema.Struct({
   type: Schema.Literal("response"),
   id: Schema.String,
@@ -52,6 +58,8 @@ const responseTo = (answer: Answer): object =>
 export interface Connection {
   readonly events: Queue.Dequeue<PiEvent, ChildError>;
   request(command: { readonly type: string; readonly [key: string]: unknown }): Effect.Effect<unknown, ChildError>;
+  /** Completes when it has started and has answered every request, or has died. */
+  readonly started: Effect.Effect<void>;
   /** Answers the dialogs of its extensions. Until it is set, they are declined. */
   ask: (dialog: Dialog) => Effect.Effect<Answer>;
 }
@@ -86,6 +94,11 @@ export const connect = Effect.fn("Rpc.connect")(function* (
 
   const connection: Connection = {
     events,
+    started: Effect.suspend(() =>
+      requests === 0
+        ? connection.request({ type: "get_state" })
+        : Effect.raceFirst(Effect.forEach([...waiting.values()], Deferred.await), Deferred.await(death)),
+    ).pipe(Effect.ignore),
     ask: () => Effect.undefined,
     request: Effect.fnUntraced(function* (request) {
       const id = String(++requests);
@@ -142,5 +155,6 @@ export const connect = Effect.fn("Rpc.connect")(function* (
     yield* die(how);
   }).pipe(Effect.forkScoped);
 
+  yield* Effect.addFinalizer(() => Effect.interruptible(Effect.timeoutOption(connection.started, FINISH_STARTING)));
   return connection;
 });

@@ -7,6 +7,7 @@ import type * as Scope from "effect/Scope";
 /** The child that has just started gets the CPU first. */
 const BOOT_DELAY = "500 millis";
 const IDLE_LIFE = "2 minutes";
+const LONGEST_START = "30 seconds";
 
 export interface SparePool<A, E> {
   /** Moves the spare into the caller's scope, if there is one for this key. It is never handed out twice. */
@@ -16,11 +17,10 @@ export interface SparePool<A, E> {
 }
 
 /** Keeps at most one booted resource in reserve. A fiber owns it, so interrupting that fiber releases it. */
-export const makeSparePool = Effect.fnUntraced(function* <A, E>(): Effect.fn.Return<
-  SparePool<A, E>,
-  never,
-  Scope.Scope
-> {
+export const makeSparePool = Effect.fnUntraced(function* <
+  A extends { readonly started: Effect.Effect<void> },
+  E,
+>(): Effect.fn.Return<SparePool<A, E>, never, Scope.Scope> {
   interface Spare {
     readonly key: string;
     /** Set when it is taken or replaced, so that its owner stops waiting. */
@@ -56,6 +56,8 @@ export const makeSparePool = Effect.fnUntraced(function* <A, E>(): Effect.fn.Ret
       }).pipe(Effect.ignore, Effect.ensuring(vacate));
       const own = Effect.gen(function* () {
         if ((yield* Effect.raceFirst(Deferred.await(spare.fate), standBy)) === "taken") return yield* Effect.never;
+        // Nobody waits for this one to go, so it is not stopped halfway through starting.
+        if (spare.resource) yield* Effect.timeoutOption(spare.resource.started, LONGEST_START);
       });
       spare.owner = yield* FiberSet.run(owners, Effect.scoped(own));
       if (replaced) yield* Deferred.succeed(replaced.fate, "replaced");
