@@ -41,6 +41,8 @@ ls -la src && pwd
 cat src/a.ts | head -n 20 | tail -n 5
 wc -l src/*.ts
 sed -n '1,2p' src/a.ts
+sed -n 1p src/*.ts
+git -C . log -1 -- src/{a,b}.ts
 sed -E 's/o(n)e/\1/g; /^$/d' src/a.ts
 cut -d' ' -f1 src/a.ts | sort -rn | uniq -c
 sort -t$'\t' -k2 src/a.ts
@@ -91,6 +93,12 @@ ls() { touch made; }
 [[ -v 'a[$(touch made)]' ]]
 test -v 'a[$(touch made)]'
 printf -v PATH .
+printf a{%s%,x}n PATH
+printf a* PATH
+sed s/a*/b/ src/a.ts
+git config made.{up,value}
+git config made.*
+git remote get-url a{,b}
 printf -- '%n' PATH
 git cat-file --text HEAD:src/a.ts
 printf '%n' PATH

@@ -4,6 +4,7 @@ import type { ShellLimit } from "../planner.ts";
 import { clip } from "../rules/text.ts";
 import { GIT_WRAPPER } from "./git.ts";
 import { GUARDED, HARMLESS } from "./programs.ts";
+import { UNKNOWN_END } from "./rule.ts";
 
 const LONGEST_COMMAND = 20_000;
 
@@ -50,6 +51,10 @@ function checkWord({ text, value, parts }: Word, guarded: boolean): Reason {
     : `${clip(text, 60)} could expand to an option. Quote it, or start it with ./`;
 }
 
+/** A glob or a brace list can become several arguments, so a rule that counts or reads them is shown two unknown ones. */
+const argumentsOf = ({ value, parts }: Word): string[] =>
+  kindOf(parts) === "pattern" ? [value + UNKNOWN_END, value + UNKNOWN_END] : [value];
+
 function checkRedirect(redirect: Redirection): Reason {
   if (redirect.type === "HereDoc") return "here-documents are not allowed";
   const { operator, target, descriptor } = redirect;
@@ -75,13 +80,12 @@ function checkCommand({ name, prefix, args, redirects }: Command, prefixes: Pref
   if (kindOf(name.parts) !== "fixed" || !(rule || HARMLESS.has(name.value))) {
     return `${clip(name.text, 60)} is not a known read-only program. These are: ${[...HARMLESS, ...GUARDED.keys()].sort().join(" ")}`;
   }
-  const values = words.map(({ value }) => value);
-  const line = [name.value, ...values];
+  const line = [name, ...words].map(({ value }) => value);
   const unmet = prefixes.find(
     (list) => !list.some((start) => start.split(/\s+/).every((word, at) => word === line[at])),
   );
   if (unmet) return `this agent may only run commands that start with: ${unmet.join(", ")}`;
-  const broken = rule?.(values);
+  const broken = rule?.(words.flatMap(argumentsOf))?.replaceAll(UNKNOWN_END, "");
   return (
     firstReason(redirects, checkRedirect) ??
     firstReason(words, (word) => checkWord(word, rule !== undefined)) ??

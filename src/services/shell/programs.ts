@@ -1,6 +1,6 @@
 // The programs that safe bash runs, and what each may not be given.
 import { git } from "./git.ts";
-import { only, type Rule, without } from "./rule.ts";
+import { only, type Rule, UNKNOWN_END, without } from "./rule.ts";
 
 /** No argument makes one of these write a file or run a program. */
 export const HARMLESS: ReadonlySet<string> = new Set(
@@ -31,8 +31,8 @@ const find: Rule = (args) => {
 const test = without({ short: "vR" });
 
 const printf: Rule = ([format = ""]) =>
-  /^-(v|-$)/.test(format) || /%[^a-zA-Z%]*[hjlLtz]*n/.test(format)
-    ? "the format must come first, and -v and %n set variables"
+  /^-(v|-$)/.test(format) || format.endsWith(UNKNOWN_END) || /%[^a-zA-Z%]*[hjlLtz]*n/.test(format)
+    ? "the format must come first and be spelled out, and -v and %n set variables"
     : undefined;
 
 export const GUARDED: ReadonlyMap<string, Rule> = new Map([

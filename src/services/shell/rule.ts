@@ -1,6 +1,9 @@
 /** Gives the reason why a command may not have these arguments, if there is one. */
 export type Rule = (args: ReadonlyArray<string>) => string | undefined;
 
+/** Ends an argument whose text is only known once bash has expanded it. No command holds this character. */
+export const UNKNOWN_END = "\0";
+
 interface Options {
   /** Letters, as in `-o` and in a cluster such as `-ro`. */
   readonly short?: string;
