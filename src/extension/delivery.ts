@@ -59,7 +59,7 @@ const processEnding = Effect.callback<void>((resume) => {
     [process, "SIGHUP"],
     [process.stdin, "end"],
   ] as const;
-  const end = (): void => resume(Effect.as(stopListening, undefined));
+  const end = (): void => resume(stopListening);
   const stopListening = Effect.sync(() => {
     for (const [source, event] of sources) source.off(event, end);
   });

@@ -166,7 +166,9 @@ export const PlannerLive = Layer.effect(
 
       const revision = earlier?.record.branch ?? earlier?.brief.checkout?.base ?? "HEAD";
       // An earlier run's branch may since have been merged and deleted.
-      const located = worktrees.locate(cwd, revision).pipe(Effect.catch(() => worktrees.locate(cwd, "HEAD")));
+      const located = worktrees
+        .locate(cwd, revision)
+        .pipe(Effect.catch((refusal) => (earlier ? worktrees.locate(cwd, "HEAD") : refusal)));
       const { checkout = null, dirty = false } = request.worktree ? yield* located : {};
 
       return {

@@ -2,7 +2,7 @@ import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import * as Predicate from "effect/Predicate";
+import { field } from "../services/rules/field.ts";
 
 const PREFIX = "pi-subagents-";
 
@@ -10,7 +10,7 @@ function isGone(pid: number): boolean {
   try {
     return !process.kill(pid, 0);
   } catch (error) {
-    return Predicate.hasProperty(error, "code") && error.code === "ESRCH";
+    return field(error, "code") === "ESRCH";
   }
 }
 

@@ -51,6 +51,13 @@ export const cell = (text: string, width: number): string => cut(text, width, tr
 export const firstThatFits = (wordings: ReadonlyArray<string>, width: number): string =>
   wordings.find((wording) => visibleWidth(wording) <= width) ?? fit(wordings.at(-1) ?? "", width);
 
+/** As many of the leading parts as fit, joined. The first is the last to go. */
+export const leadingThatFit = (parts: ReadonlyArray<string>, separator: string, width: number): string =>
+  firstThatFits(
+    parts.map((_, dropped) => parts.slice(0, parts.length - dropped).join(separator)),
+    width,
+  );
+
 /** Lines that are drawn afresh each time, so they follow the theme, and are never wider than the screen. */
 export const linesOf = (draw: (width: number) => ReadonlyArray<string>): Component => ({
   render: (width) => draw(width).map((line) => fit(line, width)),
@@ -65,15 +72,12 @@ export function rule(left: string, right: string, width: number, paint: Paint): 
   return start + dashes(width - visibleWidth(start + end)) + end;
 }
 
-/** As many key hints as fit. The first is the last to go. */
+/** As many key hints as fit. */
 export const hints = (
   pairs: ReadonlyArray<readonly [key: string, action: string]>,
   width: number,
   paint: Paint,
 ): string => {
   const shown = pairs.map(([key, action]) => `${paint.fg("text", key)} ${paint.fg("muted", action)}`);
-  return firstThatFits(
-    shown.map((_, dropped) => shown.slice(0, shown.length - dropped).join(paint.fg("dim", " · "))),
-    width,
-  );
+  return leadingThatFit(shown, paint.fg("dim", " · "), width);
 };

@@ -1,4 +1,4 @@
-// A row for each subagent, as the expanded widget, the panel and /subagent-list show it.
+// A row for each subagent, as the expanded widget and the panel show it.
 import { visibleWidth } from "@earendil-works/pi-tui";
 import { elapsedMs, errorOf, isActive, isUnread, type Subagent } from "../services/record.ts";
 import { splitName } from "../services/rules/models.ts";

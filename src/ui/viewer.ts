@@ -7,7 +7,7 @@ import {
   visibleWidth,
 } from "@earendil-works/pi-tui";
 import { elapsedMs, errorOf, isActive, type Subagent } from "../services/record.ts";
-import { duration, firstThatFits, hints, money, type Paint, rule } from "./format.ts";
+import { duration, hints, leadingThatFit, money, type Paint, rule } from "./format.ts";
 import { lookOf } from "./rows.ts";
 import { safeLine } from "./safe-text.ts";
 import { type Document, Scroller } from "./scroller.ts";
@@ -29,9 +29,8 @@ export interface Viewing {
 function titleRule(record: Subagent, width: number, paint: Paint): string {
   const label = safeLine(record.label);
   const facts = [record.id, record.model, record.context, record.tools, money(record.usage.cost.total)].map(safeLine);
-  const wordings = facts.map((_, dropped) => facts.slice(0, facts.length - dropped).join(" · "));
   const room = Math.max(record.id.length, width - visibleWidth(label) - 8);
-  return rule(paint.bold(label), paint.fg("muted", firstThatFits(wordings, room)), width, paint);
+  return rule(paint.bold(label), paint.fg("muted", leadingThatFit(facts, " · ", room)), width, paint);
 }
 
 function statusText(record: Subagent, paint: Paint): string {

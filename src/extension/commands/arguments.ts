@@ -11,7 +11,8 @@ export interface Arguments {
 
 const NAME = /^\s*--(\w[\w-]*|)(?=[\s=]|$)/;
 const VALUE = /^(?:=|\s+(?!--))(?:"([^"]*)"|'([^']*)'|([^\s"']\S*))(?=\s|$)/;
-const SWITCHES = ["all"];
+/** The flags that take no value. */
+export const SWITCHES: ReadonlyArray<string> = ["all"];
 
 /** Flags come first, so a prompt can mention `--anything`. A lone `--` ends them. */
 export const parseArguments = Effect.fnUntraced(function* (

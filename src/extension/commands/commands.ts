@@ -98,7 +98,7 @@ const COMMANDS: Readonly<Record<string, Command>> = {
     ids: isActive,
     run: Effect.fnUntraced(function* ({ flags, rest }, ctx, { screen }) {
       const timeout = flags["timeout-ms"];
-      const { mode = "all", "timeout-ms": timeoutMs = Number.POSITIVE_INFINITY } = yield* decodeCall(WaitFlags, {
+      const { mode, "timeout-ms": timeoutMs } = yield* decodeCall(WaitFlags, {
         ...flags,
         "timeout-ms": timeout && Number(timeout),
       });

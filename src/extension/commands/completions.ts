@@ -9,7 +9,7 @@ import { Settings } from "../../services/settings.ts";
 import { LOOKS } from "../../ui/format.ts";
 import { safeLine } from "../../ui/safe-text.ts";
 import { listAgents } from "../operations/records.ts";
-import { parseArguments } from "./arguments.ts";
+import { parseArguments, SWITCHES } from "./arguments.ts";
 
 const MOST_SUGGESTIONS = 50;
 
@@ -41,7 +41,7 @@ const choicesAfter = Effect.fnUntraced(function* (
   models: () => string[],
 ): Effect.fn.Return<Choice[], never, App> {
   const flag = /(?:^|\s)--([\w-]+)\s+$/.exec(before)?.[1];
-  if (flag && flag !== "all" && flags.includes(flag)) return yield* valuesOf(flag, models);
+  if (flag && !SWITCHES.includes(flag) && flags.includes(flag)) return yield* valuesOf(flag, models);
   if (word.startsWith("-")) {
     const inPrompt =
       !ids &&

@@ -8,8 +8,8 @@ import { findAll } from "./records.ts";
 
 export interface WaitRequest {
   readonly ids: ReadonlyArray<string>;
-  readonly mode?: WaitMode;
-  readonly timeoutMs?: number;
+  readonly mode?: WaitMode | undefined;
+  readonly timeoutMs?: number | undefined;
 }
 
 export type Wait = Omit<Waited, "results"> & { readonly records: ReadonlyArray<Subagent> };

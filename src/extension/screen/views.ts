@@ -8,7 +8,7 @@ import type { Refusal } from "../../services/errors.ts";
 import { Ledger } from "../../services/ledger.ts";
 import type { Finished, Subagent } from "../../services/record.ts";
 import { Supervisor } from "../../services/supervisor.ts";
-import { Transcript, Transcripts } from "../../services/transcripts.ts";
+import { Transcripts } from "../../services/transcripts.ts";
 import { chunksOf } from "../../ui/chunks.ts";
 import { type Style, wordsBlock } from "../../ui/message-blocks.ts";
 import { Panel } from "../../ui/panel.ts";
@@ -16,7 +16,7 @@ import { resultReport } from "../../ui/reports.ts";
 import { TranscriptDocument } from "../../ui/transcript-document.ts";
 import { Viewer, type Viewing } from "../../ui/viewer.ts";
 import { clear } from "../operations/records.ts";
-import type { Overlays, Stage } from "./overlays.ts";
+import type { Overlays } from "./overlays.ts";
 
 const FULL_SCREEN = { width: "100%", maxHeight: "100%", anchor: "top-left" } as const;
 
@@ -31,33 +31,29 @@ export interface ViewHost {
 function showViewer(
   host: ViewHost,
   opened: Subagent,
-  content: (style: Style, stage: Stage) => Pick<Viewing, "document" | "from" | "toggleExpanded">,
+  content: (style: Style) => Pick<Viewing, "document" | "from" | "toggleExpanded">,
 ): Promise<void> {
   const { outputPad = 1, hideThinkingBlock = false } = host.pi.getSettings();
   let latest = opened;
-  let seen: ReadonlyArray<Subagent> | undefined;
   // A record that is cleared while it is on the screen stays as it last was.
   const record = (): Subagent => {
-    if (seen !== host.records()) latest = host.records().find(({ id }) => id === opened.id) ?? latest;
-    seen = host.records();
+    latest = host.records().find(({ id }) => id === opened.id) ?? latest;
     return latest;
   };
-  return host.overlays.show(FULL_SCREEN, (stage) => {
-    const { tui, theme, keys, close } = stage;
+  return host.overlays.show(FULL_SCREEN, ({ tui, theme, keys, close }) => {
     const style = { tui, cwd: opened.cwd, outputPad, hideThinking: hideThinkingBlock, expanded: false };
-    return new Viewer({ ...content(style, stage), record, close, height: () => tui.terminal.rows }, theme, keys);
+    return new Viewer({ ...content(style), record, close, height: () => tui.terminal.rows }, theme, keys);
   });
 }
 
 export const attach = Effect.fn("attach")(function* (host: ViewHost, id: string): Effect.fn.Return<void, Refusal, App> {
   const record = yield* (yield* Ledger).get(id);
   const found = yield* Effect.result((yield* Transcripts).view(record));
-  const transcript = Result.getOrElse(found, () => new Transcript([], 0));
   let unwatch: (() => void) | undefined;
-  const shown = showViewer(host, record, (style, { tui }) => {
+  const shown = showViewer(host, record, (style) => {
     if (Result.isFailure(found)) return { document: [wordsBlock("text", found.failure.message, style)], from: 0 };
-    unwatch = transcript.watch(() => tui.requestRender());
-    const document = new TranscriptDocument(transcript, style);
+    unwatch = found.success.watch(() => style.tui.requestRender());
+    const document = new TranscriptDocument(found.success, style);
     const toggleExpanded = (): void => {
       style.expanded = !style.expanded;
     };

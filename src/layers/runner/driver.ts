@@ -7,6 +7,7 @@ import * as Semaphore from "effect/Semaphore";
 import { ChildError } from "../../services/errors.ts";
 import type { Plan } from "../../services/planner.ts";
 import { addUsage, NO_USAGE, type Outcome } from "../../services/record.ts";
+import { field } from "../../services/rules/field.ts";
 import { RunTally } from "../../services/rules/outcome.ts";
 import { clip, oneLine } from "../../services/rules/text.ts";
 import { steeringText } from "../../services/rules/wording.ts";
@@ -31,7 +32,7 @@ const asText = (text: string): string => (text.startsWith("/") ? `\n${text}` : t
 
 function describeCall(name: string, args: unknown): string {
   const subject = ["command", "pattern", "path", "query", "url", "id"]
-    .map((key) => Predicate.hasProperty(args, key) && args[key])
+    .map((key) => field(args, key))
     .find(Predicate.isString);
   return clip(oneLine(`${name} ${subject?.slice(0, 200) ?? ""}`), 100);
 }

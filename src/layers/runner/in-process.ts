@@ -130,10 +130,10 @@ export const makeInProcessRunner: Effect.Effect<Runner["Service"], never, Pi> = 
       if (!parentModel) return yield* new ChildError({ message: `The model ${facts.model} is no longer available.` });
 
       // An extension can register providers, so a child that loads any gets a runtime to itself.
-      const load = (): Promise<Project> => loadProject(cwd, brief.trusted);
       const { modelRuntime, model } = yield* attempt(() =>
         brief.extensions.length > 0 ? bridgeModel(modelRegistry, parentModel) : sharedBridge(parentModel),
       );
+      const load = (): Promise<Project> => loadProject(cwd, brief.trusted);
       const project = yield* attempt(() =>
         brief.checkout ? load() : shared(projects, `${brief.trusted} ${cwd}`, load),
       );
