@@ -1,7 +1,7 @@
 // Times each tool, command and view at a usual size and at ten times it.
 import { appendFileSync, readFileSync, renameSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Transcript } from "../src/services/transcripts.ts";
+import { Transcript } from "../src/services/schemas/transcript.ts";
 import { makeHome } from "../test/support/home.ts";
 import { call, gate, NEVER } from "../test/support/model.ts";
 import { runPi, startPi } from "../test/support/pi.ts";

@@ -22,7 +22,7 @@ await build({
 
 const { outputFiles } = await build({
   ...shared,
-  entryPoints: ["src/services/settings.ts"],
+  entryPoints: ["src/services/schemas/settings.ts"],
   format: "esm",
   write: false,
 });

@@ -1,8 +1,8 @@
 // For other extensions: the channels on `pi.events`, and what travels on them.
 import type { Milestone } from "./services/journal.ts";
-import type { Outcome, Status } from "./services/record.ts";
-import type { Accepted } from "./services/replies.ts";
-import type { SpawnRequest } from "./services/request.ts";
+import type { Outcome, Status } from "./services/schemas/record.ts";
+import type { Accepted } from "./services/schemas/replies.ts";
+import type { SpawnRequest } from "./services/schemas/request.ts";
 
 export type { Accepted, Milestone, Outcome, SpawnRequest, Status };
 

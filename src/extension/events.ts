@@ -2,8 +2,8 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
 import type { Channels, SpawnReply } from "../api.ts";
-import { messageOf } from "../services/errors.ts";
-import { decodeCall, SpawnRequest } from "../services/request.ts";
+import { messageOf } from "../services/schemas/errors.ts";
+import { decodeCall, SpawnRequest } from "../services/schemas/request.ts";
 import { spawn } from "./operations/spawn.ts";
 import type { CurrentSession } from "./session.ts";
 

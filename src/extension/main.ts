@@ -1,6 +1,6 @@
 import { type ExtensionAPI, parseArgs } from "@earendil-works/pi-coding-agent";
+import { killStrays } from "../layers/processes/leftover-processes.ts";
 import { LEVELS_FLAG, TAG_FLAG } from "../layers/runner/command-line.ts";
-import { killStrays } from "../layers/runner/strays.ts";
 import { actAsChild } from "./child/child.ts";
 import { registerCommands } from "./commands/commands.ts";
 import { carryNotes, holdOpenForChildren } from "./delivery.ts";

@@ -6,11 +6,11 @@ import * as ManagedRuntime from "effect/ManagedRuntime";
 import { type App, appLayer } from "../layers/app.ts";
 import type { Models, Pi } from "../layers/pi.ts";
 import { findBrief } from "../layers/transcripts.ts";
-import { messageOf, type Refusal } from "../services/errors.ts";
 import { Ledger } from "../services/ledger.ts";
 import { Notifier } from "../services/notifier.ts";
-import { isActive, type RunnerKind } from "../services/record.ts";
 import { plural } from "../services/rules/text.ts";
+import { messageOf, type Refusal } from "../services/schemas/errors.ts";
+import { isActive, type RunnerKind } from "../services/schemas/record.ts";
 import { safeDeep } from "../ui/safe-text.ts";
 import { Screen } from "./screen/screen.ts";
 

@@ -34,7 +34,7 @@ import { makeProcessRunner } from "./runner/process.ts";
 import { SupervisorLive } from "./supervisor.ts";
 import { transcriptFolder } from "./transcript-folder.ts";
 import { transcriptsLayer } from "./transcripts.ts";
-import { worktreesLayer } from "./worktrees.ts";
+import { worktreesLayer } from "./worktrees/worktrees.ts";
 
 export type App = Supervisor | Ledger | Notifier | Dialogs | Planner | Labeler | Transcripts | Settings | Agents | Host;
 

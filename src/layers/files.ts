@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import { LIMITS } from "../services/request.ts";
+import { LIMITS } from "../services/schemas/request.ts";
 
 /** Reads a file that a person wrote. Throws with a reason that can follow its name. */
 export function readText(path: string): string {

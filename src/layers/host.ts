@@ -2,12 +2,12 @@ import type { ExtensionContext, ExtensionUIContext } from "@earendil-works/pi-co
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import type { Answer, Dialog } from "../services/dialogs.ts";
-import { messageOf } from "../services/errors.ts";
 import { Host } from "../services/host.ts";
 import { FORMAT_VERSION } from "../services/journal.ts";
-import { type Finished, summaryOf } from "../services/record.ts";
 import { splitName } from "../services/rules/models.ts";
-import { type Message, replyText } from "../services/transcripts.ts";
+import { messageOf } from "../services/schemas/errors.ts";
+import { type Finished, summaryOf } from "../services/schemas/record.ts";
+import { type Message, replyText } from "../services/schemas/transcript.ts";
 import { Pi } from "./pi.ts";
 
 export const NOTICE_ENTRY = "subagent_notice";

@@ -13,9 +13,9 @@ import {
   type Past,
   StoredMark,
 } from "../services/journal.ts";
-import { isFinished, recordOf, type Subagent, statusOf } from "../services/record.ts";
 import { field } from "../services/rules/field.ts";
 import { listSome } from "../services/rules/text.ts";
+import { isFinished, recordOf, type Subagent, statusOf } from "../services/schemas/record.ts";
 
 const isMilestone = Schema.is(Milestone);
 const isMark = Schema.is(StoredMark);

@@ -3,7 +3,6 @@ import { resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Labeler } from "../services/labeler.ts";
-import type { SpawnRequest } from "../services/request.ts";
 import {
   documentTitle,
   firstSentence,
@@ -12,6 +11,7 @@ import {
   ticketPaths,
   ticketTitle,
 } from "../services/rules/labels.ts";
+import type { SpawnRequest } from "../services/schemas/request.ts";
 import { isInside, readText, resolvePath } from "./files.ts";
 
 function titleOfTicketFile(prompt: string, cwd: string): string | undefined {

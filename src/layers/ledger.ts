@@ -3,9 +3,10 @@ import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as PubSub from "effect/PubSub";
-import { type Refusal, refuse } from "../services/errors.ts";
 import { Journal } from "../services/journal.ts";
 import { type Change, DUTIES, type Duty, Ledger, type Mark } from "../services/ledger.ts";
+import { listSome, quote } from "../services/rules/text.ts";
+import { type Refusal, refuse } from "../services/schemas/errors.ts";
 import {
   ACTIVE_STATES,
   type Active,
@@ -15,8 +16,7 @@ import {
   isUnread,
   NO_USAGE,
   type Subagent,
-} from "../services/record.ts";
-import { listSome, quote } from "../services/rules/text.ts";
+} from "../services/schemas/record.ts";
 
 /** The human is told even of an outcome that the agent has already dealt with. */
 const ENDS: Record<Mark, ReadonlyArray<Duty>> = {

@@ -1,11 +1,11 @@
 import { type Api, clampThinkingLevel, type Model } from "@earendil-works/pi-ai";
 import * as Effect from "effect/Effect";
-import type { Agent } from "../services/agents.ts";
-import { type Refusal, refuse } from "../services/errors.ts";
-import type { RunnerKind, Thinking } from "../services/record.ts";
-import type { SpawnRequest } from "../services/request.ts";
 import { findModel, fullName } from "../services/rules/models.ts";
 import { nearest, quote } from "../services/rules/text.ts";
+import type { Agent } from "../services/schemas/agent.ts";
+import { type Refusal, refuse } from "../services/schemas/errors.ts";
+import type { RunnerKind, Thinking } from "../services/schemas/record.ts";
+import type { SpawnRequest } from "../services/schemas/request.ts";
 import type { Models } from "./pi.ts";
 
 export const VIRTUAL_API = "pi-virtual";

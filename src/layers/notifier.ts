@@ -6,9 +6,9 @@ import * as PubSub from "effect/PubSub";
 import { Host } from "../services/host.ts";
 import { Ledger } from "../services/ledger.ts";
 import { Notifier } from "../services/notifier.ts";
-import { type Finished, idsOf, isUnread } from "../services/record.ts";
 import { holdOf } from "../services/rules/wake.ts";
-import { noteText, type TurnCause, turnText } from "../services/rules/wording.ts";
+import { type Finished, idsOf, isUnread } from "../services/schemas/record.ts";
+import { noteText, type TurnCause, turnText } from "../services/wording/notes.ts";
 
 const NOTICE_GAP = "250 millis";
 const NOTICE_HOLD = "900 millis";

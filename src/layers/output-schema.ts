@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
-import { type Refusal, refuse } from "../services/errors.ts";
 import { quote } from "../services/rules/text.ts";
+import { type Refusal, refuse } from "../services/schemas/errors.ts";
 
 type JsonSchema = Readonly<Record<string, unknown>>;
 

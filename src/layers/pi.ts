@@ -1,6 +1,6 @@
 import type { ExtensionAPI, ExtensionContext, ExtensionFactory } from "@earendil-works/pi-coding-agent";
 import * as Context from "effect/Context";
-import type { Brief } from "../services/planner.ts";
+import type { Brief } from "../services/schemas/plan.ts";
 
 /** The model that a session uses now, and the registry that reaches it and the others. */
 export type Models = Pick<ExtensionContext, "model" | "modelRegistry">;

@@ -2,11 +2,8 @@ import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import { type Agent, Agents } from "../services/agents.ts";
-import { type Refusal, refuse } from "../services/errors.ts";
-import { type Checkout, type Fence, type Plan, Planner } from "../services/planner.ts";
-import type { Finished } from "../services/record.ts";
-import { LIMITS, type SpawnRequest } from "../services/request.ts";
+import { Agents } from "../services/agents.ts";
+import { Planner } from "../services/planner.ts";
 import { inherit } from "../services/rules/history.ts";
 import { fullName } from "../services/rules/models.ts";
 import { SUBMIT_TOOL } from "../services/rules/outcome.ts";
@@ -19,9 +16,15 @@ import {
   READ_TOOLS,
   SUBAGENT_TOOLS,
 } from "../services/rules/tools.ts";
-import { CHILD_ROLE, forkedTask, worktreeRole } from "../services/rules/wording.ts";
-import { type Configuration, Settings } from "../services/settings.ts";
+import type { Agent } from "../services/schemas/agent.ts";
+import { type Refusal, refuse } from "../services/schemas/errors.ts";
+import type { Checkout, Fence, Plan } from "../services/schemas/plan.ts";
+import type { Finished } from "../services/schemas/record.ts";
+import { LIMITS, type SpawnRequest } from "../services/schemas/request.ts";
+import type { Configuration } from "../services/schemas/settings.ts";
+import { Settings } from "../services/settings.ts";
 import { type StoredTranscript, Transcripts } from "../services/transcripts.ts";
+import { CHILD_ROLE, forkedTask, worktreeRole } from "../services/wording/child.ts";
 import { Worktrees } from "../services/worktrees.ts";
 import { resolveExtensions } from "./config/extensions.ts";
 import { resolvePath } from "./files.ts";

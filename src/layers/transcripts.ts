@@ -11,10 +11,11 @@ import {
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
-import { ChildError, messageOf, type Refusal, refuse } from "../services/errors.ts";
-import { BRIEF_ENTRY, Brief, type Plan, workingFolder } from "../services/planner.ts";
-import { addUsage, NO_USAGE, type Subagent } from "../services/record.ts";
-import { type Message, type StoredTranscript, Transcript, Transcripts } from "../services/transcripts.ts";
+import { ChildError, messageOf, type Refusal, refuse } from "../services/schemas/errors.ts";
+import { BRIEF_ENTRY, Brief, type Plan, workingFolder } from "../services/schemas/plan.ts";
+import { addUsage, NO_USAGE, type Subagent } from "../services/schemas/record.ts";
+import { type Message, Transcript } from "../services/schemas/transcript.ts";
+import { type StoredTranscript, Transcripts } from "../services/transcripts.ts";
 
 const isBrief = Schema.is(Brief);
 

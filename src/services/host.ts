@@ -1,8 +1,8 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { Answer, Dialog } from "./dialogs.ts";
-import type { Finished } from "./record.ts";
 import type { Floor } from "./rules/wake.ts";
+import type { Finished } from "./schemas/record.ts";
 
 /** Who is on the other side of this session: a person, nobody (print and JSON mode), or the agent that spawned it. */
 export type Audience = "human" | "nobody" | "parent";

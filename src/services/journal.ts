@@ -2,7 +2,7 @@ import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { DUTIES, type Mark } from "./ledger.ts";
-import { Outcome, Status, type Subagent, TerminalState } from "./record.ts";
+import { Outcome, Status, type Subagent, TerminalState } from "./schemas/record.ts";
 
 export const MILESTONE_ENTRY = "subagent_milestone";
 export const MARK_ENTRY = "subagent_mark";

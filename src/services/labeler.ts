@@ -1,6 +1,6 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
-import type { SpawnRequest } from "./request.ts";
+import type { SpawnRequest } from "./schemas/request.ts";
 
 export class Labeler extends Context.Service<
   Labeler,

@@ -2,8 +2,8 @@ import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type * as PubSub from "effect/PubSub";
 import type * as Scope from "effect/Scope";
-import type { Refusal } from "./errors.ts";
-import type { Active, ActiveState, Facts, Finished, Outcome, Progress, Subagent } from "./record.ts";
+import type { Refusal } from "./schemas/errors.ts";
+import type { Active, ActiveState, Facts, Finished, Outcome, Progress, Subagent } from "./schemas/record.ts";
 
 /** What is owed for each outcome, once: a notice to the human, a note to the agent, and at most one turn. */
 export const DUTIES = ["announced", "told", "woken"] as const;

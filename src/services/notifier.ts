@@ -1,6 +1,6 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
-import type { Finished } from "./record.ts";
+import type { Finished } from "./schemas/record.ts";
 
 /** Tells the human and the agent about outcomes, each once. Notices and wakes run by themselves. */
 export class Notifier extends Context.Service<

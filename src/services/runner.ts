@@ -2,10 +2,10 @@ import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
 import type { Answer, Dialog } from "./dialogs.ts";
-import type { ChildError } from "./errors.ts";
-import type { Plan } from "./planner.ts";
-import type { Outcome, Progress } from "./record.ts";
-import type { TranscriptEvent } from "./transcripts.ts";
+import type { ChildError } from "./schemas/errors.ts";
+import type { Plan } from "./schemas/plan.ts";
+import type { Outcome, Progress } from "./schemas/record.ts";
+import type { TranscriptEvent } from "./schemas/transcript.ts";
 
 /** How a child reports while it runs. */
 export interface Observer {

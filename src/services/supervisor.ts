@@ -1,8 +1,8 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
-import type { Refusal } from "./errors.ts";
-import type { Plan } from "./planner.ts";
-import type { Finished, Subagent } from "./record.ts";
+import type { Refusal } from "./schemas/errors.ts";
+import type { Plan } from "./schemas/plan.ts";
+import type { Finished, Subagent } from "./schemas/record.ts";
 
 export class Supervisor extends Context.Service<
   Supervisor,

@@ -1,9 +1,9 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import type { ChildError, Refusal } from "./errors.ts";
-import type { Checkout } from "./planner.ts";
-import type { Progress, Subagent } from "./record.ts";
+import type { ChildError, Refusal } from "./schemas/errors.ts";
+import type { Checkout } from "./schemas/plan.ts";
+import type { Progress, Subagent } from "./schemas/record.ts";
 
 export class Worktrees extends Context.Service<
   Worktrees,

@@ -1,6 +1,6 @@
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { type Component, truncateToWidth, visibleWidth } from "@earendil-works/pi-tui";
-import type { State } from "../services/record.ts";
+import type { State } from "../services/schemas/record.ts";
 
 export type Paint = Pick<Theme, "fg" | "bold">;
 

@@ -19,9 +19,9 @@ import {
   UserMessageComponent,
 } from "@earendil-works/pi-coding-agent";
 import { type Component, Container, Spacer, type TUI } from "@earendil-works/pi-tui";
-import { NO_USAGE } from "../services/record.ts";
 import { SUBAGENT_TOOLS } from "../services/rules/tools.ts";
-import type { Message, ToolOutput } from "../services/transcripts.ts";
+import { NO_USAGE } from "../services/schemas/record.ts";
+import type { Message, ToolOutput } from "../services/schemas/transcript.ts";
 import { safeDeep, safeText } from "./safe-text.ts";
 import type { Block } from "./scroller.ts";
 import { toolRenderers } from "./tool-rows.ts";

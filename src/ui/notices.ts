@@ -1,5 +1,5 @@
 import { type Component, wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import type { Summary } from "../services/record.ts";
+import type { Summary } from "../services/schemas/record.ts";
 import { LOOKS, linesOf, type Paint } from "./format.ts";
 import { safeLine } from "./safe-text.ts";
 

@@ -1,6 +1,6 @@
 import type { KeybindingsManager } from "@earendil-works/pi-coding-agent";
 import { type Component, matchesKey, type TuiMouseEvent, type TuiMouseEventResult } from "@earendil-works/pi-tui";
-import { isActive, isFinished, type Subagent } from "../services/record.ts";
+import { isActive, isFinished, type Subagent } from "../services/schemas/record.ts";
 import { fit, hints, type Paint, rule } from "./format.ts";
 import { drawRows, urgency } from "./rows.ts";
 

@@ -1,7 +1,8 @@
 // What commands print. It is plain text, so it reads the same in a terminal, an RPC client and a pipe.
-import type { Finished, Status } from "../services/record.ts";
-import type { Accepted, Cleared } from "../services/replies.ts";
+
 import { listSome } from "../services/rules/text.ts";
+import type { Finished, Status } from "../services/schemas/record.ts";
+import type { Accepted, Cleared } from "../services/schemas/replies.ts";
 import { duration, LOOKS, money } from "./format.ts";
 
 export const acceptedReport = ({ id, label, context, tools, notes }: Accepted): string =>

@@ -1,7 +1,7 @@
 // A row for each subagent, as the expanded widget and the panel show it.
 import { visibleWidth } from "@earendil-works/pi-tui";
-import { elapsedMs, errorOf, isActive, isUnread, type Subagent } from "../services/record.ts";
 import { splitName } from "../services/rules/models.ts";
+import { elapsedMs, errorOf, isActive, isUnread, type Subagent } from "../services/schemas/record.ts";
 import { cell, duration, fit, LOOKS, type Look, money, NEEDS_INPUT, type Paint } from "./format.ts";
 import { safeLine } from "./safe-text.ts";
 

@@ -3,7 +3,7 @@
 import { keyHint, type ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
 import { field } from "../services/rules/field.ts";
-import { contentText } from "../services/transcripts.ts";
+import { contentText } from "../services/schemas/transcript.ts";
 import { linesOf } from "./format.ts";
 import { safeLine, safeText } from "./safe-text.ts";
 

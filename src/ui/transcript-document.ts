@@ -1,5 +1,5 @@
 import type { AssistantMessage, ToolCall } from "@earendil-works/pi-ai";
-import { contentText, type Message, type ToolOutput, type Transcript } from "../services/transcripts.ts";
+import { contentText, type Message, type ToolOutput, type Transcript } from "../services/schemas/transcript.ts";
 import { Chunker, chunksOf } from "./chunks.ts";
 import { otherBlock, replyBlock, type Style, toolBlock, userBlock, wordsBlock } from "./message-blocks.ts";
 import type { Block, Document } from "./scroller.ts";

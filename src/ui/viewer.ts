@@ -6,7 +6,7 @@ import {
   type TuiMouseEventResult,
   visibleWidth,
 } from "@earendil-works/pi-tui";
-import { elapsedMs, errorOf, isActive, type Subagent } from "../services/record.ts";
+import { elapsedMs, errorOf, isActive, type Subagent } from "../services/schemas/record.ts";
 import { duration, hints, leadingThatFit, money, type Paint, rule } from "./format.ts";
 import { lookOf } from "./rows.ts";
 import { safeLine } from "./safe-text.ts";

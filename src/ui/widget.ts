@@ -1,4 +1,4 @@
-import { isUnread, type Subagent } from "../services/record.ts";
+import { isUnread, type Subagent } from "../services/schemas/record.ts";
 import { firstThatFits, LOOKS, NEEDS_INPUT, type Paint } from "./format.ts";
 import { drawRows, urgency } from "./rows.ts";
 

@@ -1,7 +1,7 @@
 import { expect, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
 import { complete } from "../../src/extension/commands/completions.ts";
-import { isActive } from "../../src/services/record.ts";
+import { isActive } from "../../src/services/schemas/record.ts";
 import { FACTS, startCore } from "../support/core.ts";
 
 it.effect("completion never swaps a typed id for another", () =>

@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import { parseAgent } from "../../src/layers/config/agent-file.ts";
 import { mergeSettings } from "../../src/layers/config/settings.ts";
 import { grantTools } from "../../src/services/rules/tools.ts";
-import { DEFAULT_SETTINGS, settingsJsonSchema } from "../../src/services/settings.ts";
+import { DEFAULT_SETTINGS, settingsJsonSchema } from "../../src/services/schemas/settings.ts";
 import { freshHome } from "../support/fixtures.ts";
 
 const READ = ["read", "grep", "find", "ls"];

@@ -7,13 +7,14 @@ import * as Layer from "effect/Layer";
 import * as Scope from "effect/Scope";
 import * as TestClock from "effect/testing/TestClock";
 import { CoreLive } from "../../src/layers/app.ts";
-import { ChildError, refuse } from "../../src/services/errors.ts";
 import { Host } from "../../src/services/host.ts";
 import { Ledger } from "../../src/services/ledger.ts";
 import { Notifier } from "../../src/services/notifier.ts";
 import { Runner } from "../../src/services/runner.ts";
+import { ChildError, refuse } from "../../src/services/schemas/errors.ts";
+import { Transcript } from "../../src/services/schemas/transcript.ts";
 import { Supervisor } from "../../src/services/supervisor.ts";
-import { Transcript, Transcripts } from "../../src/services/transcripts.ts";
+import { Transcripts } from "../../src/services/transcripts.ts";
 import { Worktrees } from "../../src/services/worktrees.ts";
 
 export const FREE_FLOOR = { idle: true, draft: "", dialogOpen: false, aborted: false, lastReply: "Done." };

@@ -29,8 +29,10 @@ export class Request {
       .map(textOf)
       .join("\n");
     this.tools = (this.body.tools ?? []).map((tool) => tool.function.name);
-    this.isChild = this.system.includes("You are a subagent");
     const said = this.messages.filter(({ role }) => role === "user").map(textOf);
+    // A fork has its parent's system prompt, and is told its role with its task.
+    this.isChild =
+      this.system.includes("You are a subagent") || said.some((text) => text.startsWith("You are now a subagent"));
     this.notes = said.filter((text) => text.startsWith("<subagent_note>"));
     this.said = said.filter((text) => !this.notes.includes(text));
     this.last = textOf(this.messages.at(-1));

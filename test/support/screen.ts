@@ -1,7 +1,7 @@
 // What a component needs to be drawn outside a terminal.
 import { initTheme } from "@earendil-works/pi-coding-agent";
 import { getKeybindings } from "@earendil-works/pi-tui";
-import { NO_USAGE } from "../../src/services/record.ts";
+import { NO_USAGE } from "../../src/services/schemas/record.ts";
 import { TranscriptDocument } from "../../src/ui/transcript-document.ts";
 import { Viewer } from "../../src/ui/viewer.ts";
 import { FACTS } from "./core.ts";

@@ -1,8 +1,8 @@
 import { stripVTControlCharacters } from "node:util";
 import { visibleWidth } from "@earendil-works/pi-tui";
 import { describe, expect, it, vi } from "vitest";
-import { summaryOf } from "../../src/services/record.ts";
-import { Transcript } from "../../src/services/transcripts.ts";
+import { summaryOf } from "../../src/services/schemas/record.ts";
+import { Transcript } from "../../src/services/schemas/transcript.ts";
 import { chunksOf } from "../../src/ui/chunks.ts";
 import { PLAIN } from "../../src/ui/format.ts";
 import { notice } from "../../src/ui/notices.ts";

@@ -1,8 +1,9 @@
 import { fileURLToPath } from "node:url";
 import { type ExtensionAPI, isToolCallEventType } from "@earendil-works/pi-coding-agent";
 import { isInside, realPath, resolvePath } from "../../layers/files.ts";
-import type { Fence, ShellLimit } from "../../services/planner.ts";
+import type { Fence } from "../../services/schemas/plan.ts";
 import { hardened, refusalOf } from "../../services/shell/check.ts";
+import type { ShellLimit } from "../../services/shell/limit.ts";
 
 /** Pi blocks a call whose handler throws, so a fault in the check runs nothing. */
 export function guardShell(pi: ExtensionAPI, prefixes: NonNullable<ShellLimit>): void {

@@ -1,6 +1,6 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { SUBMIT_TOOL } from "../../services/rules/outcome.ts";
-import { LAST_TURN } from "../../services/rules/wording.ts";
+import { LAST_TURN } from "../../services/wording/child.ts";
 import { withMessage } from "../boundary.ts";
 
 /** Takes the tools away at the limit, and asks for a report. The parent ends a child that goes on even so. */

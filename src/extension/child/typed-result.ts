@@ -2,7 +2,7 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import * as Predicate from "effect/Predicate";
 import { isWrapped, submitParameters } from "../../layers/output-schema.ts";
 import { SUBMIT_TOOL } from "../../services/rules/outcome.ts";
-import { SUBMIT_REMINDER } from "../../services/rules/wording.ts";
+import { SUBMIT_REMINDER } from "../../services/wording/child.ts";
 import { withMessage } from "../boundary.ts";
 import { validate } from "../tools/validate.ts";
 

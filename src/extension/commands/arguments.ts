@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect";
-import { type Refusal, refuse } from "../../services/errors.ts";
 import { quote } from "../../services/rules/text.ts";
+import { type Refusal, refuse } from "../../services/schemas/errors.ts";
 
 export interface Arguments {
   /** A switch is there with an empty value. */

@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { getAgentDir, VERSION } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import { Agents } from "../../services/agents.ts";
-import { DEFAULT_SETTINGS, Settings } from "../../services/settings.ts";
+import { DEFAULT_SETTINGS } from "../../services/schemas/settings.ts";
+import { Settings } from "../../services/settings.ts";
 
 const MOST_LISTED = 100;
 

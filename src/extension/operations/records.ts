@@ -1,12 +1,21 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import { type Agent, Agents } from "../../services/agents.ts";
-import { type Refusal, refuse } from "../../services/errors.ts";
+import { Agents } from "../../services/agents.ts";
 import { Ledger } from "../../services/ledger.ts";
 import { Notifier } from "../../services/notifier.ts";
-import { idsOf, isActive, isFinished, isUnread, type Status, type Subagent, statusOf } from "../../services/record.ts";
-import type { Cleared } from "../../services/replies.ts";
 import { clip, listSome, plural } from "../../services/rules/text.ts";
+import type { Agent } from "../../services/schemas/agent.ts";
+import { type Refusal, refuse } from "../../services/schemas/errors.ts";
+import {
+  idsOf,
+  isActive,
+  isFinished,
+  isUnread,
+  type Status,
+  type Subagent,
+  statusOf,
+} from "../../services/schemas/record.ts";
+import type { Cleared } from "../../services/schemas/replies.ts";
 import { Settings } from "../../services/settings.ts";
 
 export const findAll = (ids: ReadonlyArray<string>): Effect.Effect<Subagent[], Refusal, Ledger> =>

@@ -2,17 +2,18 @@ import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type { App } from "../../layers/app.ts";
 import { checkTask } from "../../layers/planner.ts";
-import { type Refusal, refuse } from "../../services/errors.ts";
 import { Labeler } from "../../services/labeler.ts";
 import { Ledger } from "../../services/ledger.ts";
-import { type Plan, Planner } from "../../services/planner.ts";
-import type { Accepted, Batch, Sent } from "../../services/replies.ts";
-import { decodeCall, LIMITS, SpawnRequest } from "../../services/request.ts";
+import { Planner } from "../../services/planner.ts";
+import { type Refusal, refuse } from "../../services/schemas/errors.ts";
+import type { Plan } from "../../services/schemas/plan.ts";
+import type { Accepted, Batch, Sent } from "../../services/schemas/replies.ts";
+import { decodeCall, LIMITS, SpawnRequest } from "../../services/schemas/request.ts";
 import { Supervisor } from "../../services/supervisor.ts";
 
 const launch = Effect.fnUntraced(function* (plan: Plan): Effect.fn.Return<Accepted, Refusal, App> {
-  const { id, label, context, tools, state } = yield* (yield* Supervisor).spawn(plan);
-  return { id, label, context, tools, state, notes: plan.notes };
+  const { id, label, context, tools, state, agent, wake } = yield* (yield* Supervisor).spawn(plan);
+  return { id, label, context, tools, state, agent, model: null, wake, notes: plan.notes };
 });
 
 const start = (request: SpawnRequest, label = ""): Effect.Effect<Accepted, Refusal, App> =>
@@ -44,7 +45,14 @@ export const spawnBatch = Effect.fn("spawnBatch")(function* (
 });
 
 /** A message that the run no longer takes starts the next one, so none is lost. */
-export const send = Effect.fn("send")(function* (id: string, message: string): Effect.fn.Return<Sent, Refusal, App> {
+export const send = Effect.fn("send")(function* ({
+  id,
+  message,
+}: {
+  readonly id: string;
+  readonly message: string;
+  readonly model?: string;
+}): Effect.fn.Return<Sent, Refusal, App> {
   yield* checkTask(message);
   if (yield* (yield* Supervisor).steer(id, message)) return { id, continued: false, notes: [] };
   const earlier = yield* (yield* Ledger).awaitFinished(id);

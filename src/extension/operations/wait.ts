@@ -1,9 +1,9 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
-import { type Refusal, refuse } from "../../services/errors.ts";
 import { Ledger } from "../../services/ledger.ts";
-import { idsOf, isActive, type Subagent } from "../../services/record.ts";
-import type { Waited, WaitMode } from "../../services/replies.ts";
+import { type Refusal, refuse } from "../../services/schemas/errors.ts";
+import { idsOf, isActive, type Subagent } from "../../services/schemas/record.ts";
+import type { Waited, WaitMode } from "../../services/schemas/replies.ts";
 import { findAll } from "./records.ts";
 
 export interface WaitRequest {

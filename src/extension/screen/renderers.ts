@@ -1,7 +1,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import * as Schema from "effect/Schema";
 import { NOTICE_ENTRY, TURN_MESSAGE } from "../../layers/host.ts";
-import { Summary } from "../../services/record.ts";
+import { Summary } from "../../services/schemas/record.ts";
 import { notice } from "../../ui/notices.ts";
 
 const hasOutcomes = Schema.is(Schema.Struct({ outcomes: Schema.Array(Summary) }));

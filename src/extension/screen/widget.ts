@@ -1,6 +1,6 @@
 import type { ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
 import type { Component, TUI } from "@earendil-works/pi-tui";
-import type { Subagent } from "../../services/record.ts";
+import type { Subagent } from "../../services/schemas/record.ts";
 import { linesOf, type Paint, PLAIN } from "../../ui/format.ts";
 import { expandedRows, summarize } from "../../ui/widget.ts";
 

@@ -1,11 +1,11 @@
 // Outcomes as the agent is given them: a page of one, or as many whole ones as fit a reply.
 import * as Effect from "effect/Effect";
-import { type Refusal, refuse } from "../../services/errors.ts";
 import { Ledger } from "../../services/ledger.ts";
-import { errorOf, isActive, isFinished, type Subagent, textOf } from "../../services/record.ts";
-import type { ResultPage, Waited } from "../../services/replies.ts";
 import { costOf, pageOf, REPLY_BUDGET } from "../../services/rules/paging.ts";
 import { clip, listSome, quote } from "../../services/rules/text.ts";
+import { type Refusal, refuse } from "../../services/schemas/errors.ts";
+import { errorOf, isActive, isFinished, type Subagent, textOf } from "../../services/schemas/record.ts";
+import type { ResultPage, Waited } from "../../services/schemas/replies.ts";
 import { failureText, whereTheWorkIs } from "../../ui/reports.ts";
 import type { Wait } from "../operations/wait.ts";
 import type { Reply } from "./define.ts";

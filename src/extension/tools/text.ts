@@ -1,8 +1,9 @@
 // What the model reads in the replies that hold no result.
-import type { Status } from "../../services/record.ts";
-import type { Accepted, Batch } from "../../services/replies.ts";
+
 import { costOf, REPLY_BUDGET } from "../../services/rules/paging.ts";
 import { clip, quote } from "../../services/rules/text.ts";
+import type { Status } from "../../services/schemas/record.ts";
+import type { Accepted, Batch } from "../../services/schemas/replies.ts";
 import { duration, money } from "../../ui/format.ts";
 
 const MOST_BYTES_PER_CHARACTER = 3;

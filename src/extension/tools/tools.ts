@@ -4,11 +4,20 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Ledger } from "../../services/ledger.ts";
-import { Status, statusOf } from "../../services/record.ts";
-import { Accepted, Batch, Cleared, Listing, ResultPage, Sent, Waited, WaitMode } from "../../services/replies.ts";
-import { SpawnRequest } from "../../services/request.ts";
 import { REPLY_BUDGET, takeWithin } from "../../services/rules/paging.ts";
 import { quote } from "../../services/rules/text.ts";
+import { Status, statusOf } from "../../services/schemas/record.ts";
+import {
+  Accepted,
+  Batch,
+  Cleared,
+  Listing,
+  ResultPage,
+  Sent,
+  Waited,
+  WaitMode,
+} from "../../services/schemas/replies.ts";
+import { SpawnRequest } from "../../services/schemas/request.ts";
 import { Supervisor } from "../../services/supervisor.ts";
 import { clearedText } from "../../ui/reports.ts";
 import { clear, list, listAgents, status } from "../operations/records.ts";
@@ -141,7 +150,7 @@ const TOOLS = [
     parameters: Schema.Struct({ id, message: Schema.String }),
     output: Sent,
     run: ({ id, message }) =>
-      Effect.map(send(id, message), (data) => ({
+      Effect.map(send({ id, message }), (data) => ({
         data,
         text: [
           data.continued

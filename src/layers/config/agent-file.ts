@@ -1,10 +1,10 @@
 import { basename } from "node:path";
 import { parseFrontmatter } from "@earendil-works/pi-coding-agent";
 import * as Predicate from "effect/Predicate";
-import type { Agent } from "../../services/agents.ts";
-import { messageOf } from "../../services/errors.ts";
-import { ContextMode, Thinking } from "../../services/record.ts";
 import { clip, oneLine } from "../../services/rules/text.ts";
+import type { Agent } from "../../services/schemas/agent.ts";
+import { messageOf } from "../../services/schemas/errors.ts";
+import { ContextMode, Thinking } from "../../services/schemas/record.ts";
 import { locateExtension } from "./extensions.ts";
 
 const FRONT_MATTER = /^---[ \t]*\n(|[\s\S]*?\n)---[ \t]*(?:\n|$)/;

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { DefaultPackageManager, getAgentDir, SettingsManager } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
-import { messageOf, type Refusal, refuse } from "../../services/errors.ts";
+import { messageOf, type Refusal, refuse } from "../../services/schemas/errors.ts";
 import { resolvePath } from "../files.ts";
 
 const PACKAGE_SOURCE = /^(npm|git|builtin|https?|ssh):/;

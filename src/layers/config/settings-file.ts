@@ -1,10 +1,10 @@
 import * as Predicate from "effect/Predicate";
 import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
-import { messageOf } from "../../services/errors.ts";
 import { clip, nearest, oneLine } from "../../services/rules/text.ts";
 import { BUILT_IN_PROFILES } from "../../services/rules/tools.ts";
-import { SettingsFile, ToolProfile } from "../../services/settings.ts";
+import { messageOf } from "../../services/schemas/errors.ts";
+import { SettingsFile, ToolProfile } from "../../services/schemas/settings.ts";
 import { readText } from "../files.ts";
 
 /** One key of a file, with dots between nested keys: its value, or what is wrong with it. */

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { getPackageDir, parseArgs } from "@earendil-works/pi-coding-agent";
-import type { Plan } from "../../services/planner.ts";
 import { splitName } from "../../services/rules/models.ts";
+import type { Plan } from "../../services/schemas/plan.ts";
 import { excludedTools } from "./driver.ts";
 
 /** Tells this package that it runs inside a child. Pi refuses a flag that no extension has registered. */

@@ -4,14 +4,14 @@ import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
 import * as Queue from "effect/Queue";
 import * as Semaphore from "effect/Semaphore";
-import { ChildError } from "../../services/errors.ts";
-import type { Plan } from "../../services/planner.ts";
-import { addUsage, NO_USAGE, type Outcome } from "../../services/record.ts";
 import { field } from "../../services/rules/field.ts";
 import { RunTally } from "../../services/rules/outcome.ts";
 import { clip, oneLine } from "../../services/rules/text.ts";
-import { steeringText } from "../../services/rules/wording.ts";
 import type { Child, Observer } from "../../services/runner.ts";
+import { ChildError } from "../../services/schemas/errors.ts";
+import type { Plan } from "../../services/schemas/plan.ts";
+import { addUsage, NO_USAGE, type Outcome } from "../../services/schemas/record.ts";
+import { steeringText } from "../../services/wording/child.ts";
 
 export type PiEvent = AgentSessionEvent | JsonAgentSessionEvent;
 

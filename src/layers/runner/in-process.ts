@@ -15,15 +15,15 @@ import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
 import * as Queue from "effect/Queue";
 import type { Answer, Dialog } from "../../services/dialogs.ts";
-import { ChildError, messageOf } from "../../services/errors.ts";
-import { workingFolder } from "../../services/planner.ts";
 import { fullName, splitName } from "../../services/rules/models.ts";
 import { Runner } from "../../services/runner.ts";
+import { ChildError, messageOf } from "../../services/schemas/errors.ts";
+import { workingFolder } from "../../services/schemas/plan.ts";
 import { Pi } from "../pi.ts";
+import { killStrays, newRunTag } from "../processes/leftover-processes.ts";
 import { drive, excludedTools, type Link, type PiEvent, requireReady } from "./driver.ts";
 import { bridgeModel } from "./model-bridge.ts";
 import { childResources, loadProject, type Project } from "./resources.ts";
-import { killStrays, newRunTag } from "./strays.ts";
 
 const CLOSE_GRACE = "2 seconds";
 

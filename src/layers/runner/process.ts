@@ -3,16 +3,16 @@ import * as ChildProcess from "effect/process/ChildProcess";
 import { ChildProcessSpawner } from "effect/process/ChildProcessSpawner";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
-import { ChildError } from "../../services/errors.ts";
-import { workingFolder } from "../../services/planner.ts";
 import { fullName } from "../../services/rules/models.ts";
 import { Runner } from "../../services/runner.ts";
+import { ChildError } from "../../services/schemas/errors.ts";
+import { workingFolder } from "../../services/schemas/plan.ts";
 import { Pi } from "../pi.ts";
+import { killStrays, newRunTag } from "../processes/leftover-processes.ts";
 import { childArguments, NO_PARENT_VARIABLES, TAG_FLAG } from "./command-line.ts";
 import { drive, type Link, requireReady } from "./driver.ts";
 import { type Connection, connect } from "./rpc.ts";
 import { makeSparePool } from "./spare.ts";
-import { killStrays, newRunTag } from "./strays.ts";
 
 const FORCE_KILL_AFTER = "1500 millis";
 

@@ -10,7 +10,7 @@ import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import * as Stream from "effect/Stream";
 import { type Answer, Dialog } from "../../services/dialogs.ts";
-import { ChildError } from "../../services/errors.ts";
+import { ChildError } from "../../services/schemas/errors.ts";
 import type { PiEvent } from "./driver.ts";
 
 const NOISE_CHARS = 1000;

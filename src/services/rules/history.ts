@@ -1,4 +1,4 @@
-import type { Message } from "../transcripts.ts";
+import type { Message } from "../schemas/transcript.ts";
 
 /** A note that started a turn leaves a stand-in, because providers refuse a reply that follows no message. */
 function withoutNotes(conversation: ReadonlyArray<Message>): Message[] {

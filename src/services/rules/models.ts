@@ -1,4 +1,4 @@
-import { Thinking } from "../record.ts";
+import { Thinking } from "../schemas/record.ts";
 
 export interface ModelName {
   readonly provider: string;

@@ -1,8 +1,8 @@
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
-import type { Brief } from "../planner.ts";
-import type { Failure, Outcome } from "../record.ts";
-import { type Message, replyText } from "../transcripts.ts";
+import type { Brief } from "../schemas/plan.ts";
+import type { Failure, Outcome } from "../schemas/record.ts";
+import { type Message, replyText } from "../schemas/transcript.ts";
 import { clip } from "./text.ts";
 
 export const SUBMIT_TOOL = "submit_result";

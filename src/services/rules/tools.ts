@@ -1,8 +1,8 @@
 import * as Result from "effect/Result";
-import type { Agent } from "../agents.ts";
-import { type Refusal, refuse } from "../errors.ts";
-import type { ShellLimit } from "../planner.ts";
-import type { SettingValues } from "../settings.ts";
+import type { Agent } from "../schemas/agent.ts";
+import { type Refusal, refuse } from "../schemas/errors.ts";
+import type { SettingValues } from "../schemas/settings.ts";
+import type { ShellLimit } from "../shell/limit.ts";
 import { listSome, quote } from "./text.ts";
 
 export const READ_TOOLS: ReadonlyArray<string> = ["read", "grep", "find", "ls"];

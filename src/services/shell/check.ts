@@ -1,8 +1,8 @@
 // Safe bash. Whatever syntax is not named here is refused.
 import { type Command, parse, type Redirection, type SyntaxNode, type Word, type WordPart } from "unbash";
-import type { ShellLimit } from "../planner.ts";
 import { clip } from "../rules/text.ts";
 import { GIT_WRAPPER } from "./git.ts";
+import type { ShellLimit } from "./limit.ts";
 import { GUARDED, HARMLESS } from "./programs.ts";
 import { UNKNOWN_END } from "./rule.ts";
 

@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
+import { clip } from "../rules/text.ts";
 import { type Refusal, refuse } from "./errors.ts";
 import { ContextMode, Thinking } from "./record.ts";
-import { clip } from "./rules/text.ts";
 
 export const LIMITS = { fileBytes: 1_048_576, batch: 256, queued: 1000 } as const;
 

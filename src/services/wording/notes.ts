@@ -1,7 +1,8 @@
 // What this package says to a model on its own account. A model reads these messages in the user's role, so
 // each begins by saying that it is not the user. None holds a child's words.
-import { type Finished, idsOf } from "../record.ts";
-import { listSome, plural, quote } from "./text.ts";
+
+import { listSome, plural, quote } from "../rules/text.ts";
+import { type Finished, idsOf } from "../schemas/record.ts";
 
 export const GUIDANCE =
   "Subagents run in the background. A <subagent_note> tells you when one ends; it is automatic, never the user's " +
@@ -43,23 +44,3 @@ export const turnText = (cause: TurnCause, records: ReadonlyArray<Finished>): st
     ...outcomeLines(records),
     "Read them now with subagent_result or subagent_wait, and take them up.",
   );
-
-export const CHILD_ROLE =
-  "You are a subagent: another agent gave you one task, and nobody can answer questions. Only your last message " +
-  "is passed back, so make it a complete report that stands alone.";
-
-export const forkedTask = (task: string): string =>
-  "You are now a subagent, forked from the conversation above. That conversation belongs to the parent agent and " +
-  `is only background: do not go on with it, or with tasks given to other subagents. Your own task is:\n\n${task}`;
-
-export const worktreeRole = (path: string, root: string): string =>
-  `You work in a git worktree at ${path}, a copy of ${root}. Change files only in the worktree, also when the task ` +
-  "names paths in the original. Your changes are committed for you.";
-
-export const LAST_TURN = "You have reached your turn limit. Report now: what you found or did, and what is left.";
-
-export const SUBMIT_REMINDER = "Your task is not finished until you call submit_result. Call it now.";
-
-/** Without this, a child that had just reported would answer "Understood", and that would be its result. */
-export const steeringText = (message: string): string =>
-  `A message from the agent that gave you your task. Your last message must still be your whole report.\n\n${message}`;

@@ -6,7 +6,14 @@ const Ids = Schema.Array(Schema.String);
 const NextOffset = Schema.NullOr(Schema.Int);
 const { id, label, context, tools, state, stopReason, resultAvailable, error, branch, worktree } = Status.fields;
 
-export const Accepted = Schema.Struct({ id, label, context, tools, state, notes: Schema.Array(Schema.String) });
+export const Accepted = Schema.Struct({
+  ...{ id, label, context, tools, state },
+  agent: Status.fields.agent,
+  /** `null` when it runs on the parent's model. */
+  model: Schema.NullOr(Schema.String),
+  wake: Schema.Boolean,
+  notes: Schema.Array(Schema.String),
+});
 export type Accepted = typeof Accepted.Type;
 
 export const Batch = Schema.Struct({

@@ -8,11 +8,11 @@ import * as ChildProcess from "effect/process/ChildProcess";
 import { ChildProcessSpawner } from "effect/process/ChildProcessSpawner";
 import * as Semaphore from "effect/Semaphore";
 import * as Stream from "effect/Stream";
-import { ChildError, refuse } from "../services/errors.ts";
-import { Host } from "../services/host.ts";
-import type { Checkout } from "../services/planner.ts";
-import type { Subagent } from "../services/record.ts";
-import { Worktrees } from "../services/worktrees.ts";
+import { Host } from "../../services/host.ts";
+import { ChildError, refuse } from "../../services/schemas/errors.ts";
+import type { Checkout } from "../../services/schemas/plan.ts";
+import type { Subagent } from "../../services/schemas/record.ts";
+import { Worktrees } from "../../services/worktrees.ts";
 
 /** Set when Pi runs under a git hook. They would aim our commands at the user's own index. */
 const NO_REPOSITORY_VARIABLES = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
