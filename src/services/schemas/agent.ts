@@ -16,6 +16,21 @@ export interface Agent {
   readonly maxTurns: number | undefined;
   readonly extensions: ReadonlyArray<string>;
   readonly hidden: boolean;
+  readonly enabled: boolean;
+  /** `isolation: worktree`. */
+  readonly worktree: boolean;
+  /** The names of the skills whose bodies join its prompt. */
+  readonly skills: ReadonlyArray<string>;
+  /** `false` keeps it from starting subagents of its own. */
+  readonly spawning: boolean;
+  /** The parent's MCP servers whose tools it gets. */
+  readonly mcpServers: ReadonlyArray<string>;
+  /** Why it may not run: it has a key that restricts it, and that we cannot enforce. */
+  readonly refusal: string | undefined;
+  /** Known keys that have no effect here, as they are written in the file. */
+  readonly ignoredKeys: ReadonlyArray<string>;
+  /** Whether `model` comes from the `agents` setting, which makes it the user's own choice. */
+  readonly modelFromSettings: boolean;
 }
 
 export interface SkippedFile {

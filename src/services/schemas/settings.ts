@@ -26,6 +26,10 @@ export const SettingsFile = Schema.Struct({
   wake: option(Schema.Literals(["requested", "always", "never"]), "Which outcomes may start a turn."),
   toolProfiles: option(Schema.Record(Schema.String, ToolProfile), "Your own tool profiles, by name."),
   extensions: option(Schema.Array(Name), "Extensions that children load: paths, npm: or git: sources, builtin:mcp."),
+  excludeExtensions: option(Schema.Array(Name), 'Extensions of the parent that do not reach children. "*" is all.'),
+  maxTurns: option(Schema.Natural, "The turns of a child that names no limit. 0 is no limit."),
+  wakePatienceMs: option(Schema.Natural, "How long without a key press a question holds a wake. 0 is for ever."),
+  worktreeSetup: option(Name, "A command that runs in each new worktree before its child starts."),
   maxCostUsd: option(Schema.Finite.check(Schema.isGreaterThan(0)), "What one child may spend."),
   ui: Schema.optionalKey(
     Schema.Struct({
@@ -48,7 +52,7 @@ export const settingsJsonSchema = (): JsonSchema.JsonSchema => ({
   ...Schema.toJsonSchemaDocument(SettingsFile, { onExcessProperty: "error" }).schema,
 });
 
-type Unset = "defaultModel" | "maxCostUsd";
+type Unset = "defaultModel" | "maxCostUsd" | "worktreeSetup";
 
 /** The settings in force, with nested keys written with dots. */
 export type SettingValues = Required<Omit<SettingsFile, "$schema" | "ui" | Unset>> &
@@ -70,6 +74,9 @@ export const DEFAULT_SETTINGS: SettingValues = {
   wake: "requested",
   toolProfiles: {},
   extensions: [],
+  excludeExtensions: [],
+  maxTurns: 500,
+  wakePatienceMs: 180_000,
   "ui.enabled": true,
   "ui.defaultExpanded": false,
   "ui.keys.panel": "alt+a",
