@@ -2,13 +2,14 @@ import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
-import { type Answer, type Dialog, Dialogs } from "../services/dialogs.ts";
+import { Dialogs } from "../services/dialogs.ts";
+import type { Answer, Question } from "../services/schemas/question.ts";
 import { Host } from "../services/host.ts";
 import { Ledger } from "../services/ledger.ts";
 
-interface Question {
+interface OpenQuestion {
   readonly id: string;
-  readonly dialog: Dialog;
+  readonly dialog: Question;
   readonly answer: Deferred.Deferred<Answer>;
 }
 
@@ -17,10 +18,10 @@ export const DialogsLive = Layer.effect(
   Effect.gen(function* () {
     const host = yield* Host;
     const ledger = yield* Ledger;
-    const open = new Set<Question>();
-    const oldestOf = (id: string): Question | undefined => [...open].find((question) => question.id === id);
+    const open = new Set<OpenQuestion>();
+    const oldestOf = (id: string): OpenQuestion | undefined => [...open].find((question) => question.id === id);
 
-    const hold = Effect.fnUntraced(function* (question: Question) {
+    const hold = Effect.fnUntraced(function* (question: OpenQuestion) {
       const markRow = Effect.suspend(() =>
         ledger.update(question.id, { needsInput: oldestOf(question.id) !== undefined }),
       );
@@ -43,7 +44,7 @@ export const DialogsLive = Layer.effect(
         const dialog = { ...asked, title: `${id} asks: ${asked.title}` };
         const answer =
           host.audience === "parent" ? host.ask(dialog) : hold({ id, dialog, answer: Deferred.makeUnsafe() });
-        return Option.getOrUndefined(yield* Effect.timeoutOption(answer, dialog.timeout || Number.POSITIVE_INFINITY));
+        return Option.getOrUndefined(yield* Effect.timeoutOption(answer, ("timeout" in dialog && dialog.timeout) || Number.POSITIVE_INFINITY));
       }),
 
       present: Effect.fn("Dialogs.present")(function* (id) {

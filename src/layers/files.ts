@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { appendFileSync, closeSync, existsSync, openSync, readFileSync, readSync, realpathSync, rmSync, statSync, truncateSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { LIMITS } from "../services/schemas/request.ts";
@@ -27,3 +27,33 @@ export const realPath = (path: string): string =>
   existsSync(path) || dirname(path) === path
     ? realpathSync.native(path)
     : join(realPath(dirname(path)), basename(path));
+
+/**
+ * Runs something that adds lines to a file. A line that is cut short would spoil the next one too, and with it every
+ * entry of a session that hangs from that one. So the lines start on a fresh one, and a failure takes them back.
+ */
+export function addingLines(path: string, add: () => void): void {
+  const size = statSync(path, { throwIfNoEntry: false })?.size;
+  try {
+    if (size && !endsWithLineFeed(path, size)) appendFileSync(path, "\n");
+    add();
+  } catch (error) {
+    const now = statSync(path, { throwIfNoEntry: false })?.size;
+    if (size === undefined) rmSync(path, { force: true });
+    else if (now !== undefined && now > size && !endsWithLineFeed(path, now)) truncateSync(path, size);
+    throw error;
+  }
+}
+
+export const appendWhole = (path: string, lines: string): void => addingLines(path, () => appendFileSync(path, lines));
+
+function endsWithLineFeed(path: string, size: number): boolean {
+  const last = Buffer.alloc(1);
+  const file = openSync(path, "r");
+  try {
+    readSync(file, last, 0, 1, size - 1);
+  } finally {
+    closeSync(file);
+  }
+  return last.toString() === "\n";
+}

@@ -1,42 +1,45 @@
-import type { ExtensionContext, ExtensionUIContext } from "@earendil-works/pi-coding-agent";
+import { readFileSync } from "node:fs";
+import {
+  type ExtensionContext,
+  type ExtensionUIContext,
+  parseSessionEntries,
+  type SessionManager,
+} from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
-import type { Answer, Dialog } from "../services/dialogs.ts";
-import { Host } from "../services/host.ts";
-import { FORMAT_VERSION } from "../services/journal.ts";
+import { Host, type StoredEntry } from "../services/host.ts";
 import { splitName } from "../services/rules/models.ts";
-import { messageOf } from "../services/schemas/errors.ts";
-import { type Finished, summaryOf } from "../services/schemas/record.ts";
+import { messageOf, type Refusal, refuse } from "../services/schemas/errors.ts";
+import type { Answer, CustomDialog, Dialog } from "../services/schemas/question.ts";
+import { summaryOf } from "../services/schemas/record.ts";
+import { TURN_MESSAGE } from "../services/schemas/stored.ts";
 import { type Message, replyText } from "../services/schemas/transcript.ts";
-import { Pi } from "./pi.ts";
-
-export const NOTICE_ENTRY = "subagent_notice";
-export const TURN_MESSAGE = "subagent_turn";
-
-/** What only the edge can see or show. */
-export interface Surface {
-  dialogOpen(): boolean;
-  /** Whether the last run was aborted, if there has been one since the session was opened. */
-  aborted(): boolean | undefined;
-  warn(text: string): void;
-  /** Tells a client that does not draw entries. */
-  announce(records: ReadonlyArray<Finished>): void;
-  /** Makes a child's words safe to show. */
-  clean<A>(value: A): A;
-}
+import { addingLines } from "./files.ts";
+import { isRunningElsewhere, thisProcess } from "./owner.ts";
+import { type Instance, Pi } from "./pi.ts";
 
 function lastReply(session: ExtensionContext["sessionManager"]): Extract<Message, { role: "assistant" }> | undefined {
-  for (
-    let entry = session.getLeafEntry();
-    entry;
-    entry = entry.parentId ? session.getEntry(entry.parentId) : undefined
-  ) {
+  for (let entry = session.getLeafEntry(); entry; entry = entry.parentId ? session.getEntry(entry.parentId) : undefined) {
     if (entry.type === "message" && entry.message.role === "assistant") return entry.message;
   }
   return undefined;
 }
 
-function showDialog(ui: ExtensionUIContext, dialog: Dialog, signal: AbortSignal): Promise<Answer> {
+function entriesIn(file: string | undefined): StoredEntry[] {
+  return parseSessionEntries(file ? readFileSync(file, "utf8") : "")
+    .filter((entry) => entry.type === "custom")
+    .map((entry) => ({ ...entry, onBranch: false }));
+}
+
+function showCustom(ui: ExtensionUIContext, { call }: CustomDialog, signal: AbortSignal): Promise<Answer> {
+  const [factory, options] = call as Parameters<ExtensionUIContext["custom"]>;
+  return ui.custom((tui, theme, keys, done) => {
+    signal.addEventListener("abort", () => done(undefined));
+    return factory(tui, theme, keys, done);
+  }, options);
+}
+
+function showPlain(ui: ExtensionUIContext, dialog: Dialog, signal: AbortSignal): Promise<string | boolean | undefined> {
   switch (dialog.method) {
     case "select":
       return ui.select(dialog.title, [...(dialog.options ?? [])], { signal });
@@ -49,75 +52,93 @@ function showDialog(ui: ExtensionUIContext, dialog: Dialog, signal: AbortSignal)
   }
 }
 
-export const hostLayer = (surface: Surface): Layer.Layer<Host, never, Pi> =>
-  Layer.effect(
-    Host,
-    Effect.gen(function* () {
-      const { api, ctx, brief } = yield* Pi;
-      const warned = new Set<string>();
+async function showDialog({ ctx, surface }: Instance, dialog: Dialog, signal: AbortSignal): Promise<Answer> {
+  const shown = surface.clean(dialog);
+  const answer = await showPlain(ctx.ui, shown, signal);
+  // The child expects one of its own options back, not our cleaned copy.
+  return (typeof answer === "string" && dialog.options?.[shown.options?.indexOf(answer) ?? -1]) || answer;
+}
 
-      const warn = (text: string): Effect.Effect<void> =>
-        Effect.try(() => {
+export const HostLive = Layer.effect(
+  Host,
+  Effect.gen(function* () {
+    const { port, sessionManager, hasUI, asChild } = yield* Pi;
+    const warned = new Set<string>();
+    const nothing = (): void => {};
+
+    /** When this package is gone after a reload, its last entries go straight to the session. */
+    const write = (call: (instance: Instance) => void, direct: (session: SessionManager) => void): Effect.Effect<void, Refusal> => {
+      const file = sessionManager.getSessionFile();
+      const whole = (add: () => void): void => (file ? addingLines(file, add) : add());
+      return port
+        .use(
+          (instance) => whole(() => call(instance)),
+          () => whole(() => direct(sessionManager as SessionManager)),
+        )
+        .pipe(Effect.catchDefect((error) => Effect.fail(refuse(messageOf(error)))));
+    };
+
+    return Host.of({
+      sessionId: sessionManager.getSessionId(),
+      audience: asChild ? "parent" : hasUI ? "human" : "nobody",
+      owner: yield* Effect.cached(Effect.sync(thisProcess)),
+      isRunningElsewhere: (owner) => Effect.sync(() => isRunningElsewhere(owner)),
+      entries: Effect.sync(() => {
+        const branch = new Set(sessionManager.getBranch());
+        return sessionManager.getEntries().flatMap((entry) => (entry.type === "custom" ? [{ ...entry, onBranch: branch.has(entry) }] : []));
+      }),
+      entriesOnDisk: (file) =>
+        Effect.try(() => entriesIn(file === "own" ? sessionManager.getSessionFile() : sessionManager.getHeader()?.parentSession)).pipe(
+          Effect.orElseSucceed(() => []),
+        ),
+      append: (customType, data) =>
+        write(
+          ({ api }) => api.appendEntry(customType, data),
+          (session) => session.appendCustomEntry(customType, data),
+        ),
+      addUsage: ({ id, model, usage }) => {
+        const { provider, id: modelId } = splitName(model);
+        return write(
+          ({ api }) => api.appendUsage({ kind: "subagent", provider, model: modelId, usage, note: id }),
+          (session) => session.appendUsage("subagent", provider, modelId, usage, id),
+        );
+      },
+      // A copy, so that no listener can change the Ledger's record.
+      emit: (channel, data) => port.use(({ api }) => api.events.emit(channel, structuredClone(data)), nothing),
+      parentState: port.use(({ ctx, surface }) => {
+        const reply = lastReply(sessionManager);
+        return {
+          idle: ctx.isIdle(),
+          draft: ctx.ui.getEditorText(),
+          dialogOpen: surface.dialogOpen(),
+          aborted: reply?.stopReason === "aborted",
+          lastReply: reply ? replyText(reply) : "",
+        };
+      }),
+      showOutcomes: (records) => port.use(({ surface }) => surface.showOutcomes(records), nothing),
+      warn: (text) =>
+        port.use(({ surface }) => {
           if (!warned.has(text)) surface.warn(text);
           warned.add(text);
-        }).pipe(Effect.ignore);
-
-      /** Pi throws when the disk is full, and after the session has ended. Neither may stop a child's bookkeeping. */
-      const attempt = (what: string, call: () => void): Effect.Effect<void> =>
-        Effect.try({ try: call, catch: messageOf }).pipe(
-          Effect.catch((reason) => warn(`Could not ${what}: ${reason}`)),
+        }, nothing),
+      startTurn: (content, records) =>
+        port.use(({ api }) =>
+          api.sendMessage(
+            { customType: TURN_MESSAGE, content, display: true, details: { outcomes: records.map(summaryOf) } },
+            { triggerTurn: true },
+          ),
+        ),
+      ask: Effect.fnUntraced(function* (question) {
+        const withdrawn = new AbortController();
+        const answer = yield* port.use((instance) =>
+          question.method === "custom"
+            ? showCustom(instance.ctx.ui, question, withdrawn.signal)
+            : showDialog(instance, question, withdrawn.signal),
         );
-
-      const append = (customType: string, data: unknown): Effect.Effect<void> =>
-        attempt("write to the session", () => api.appendEntry(customType, data));
-
-      return Host.of({
-        sessionId: ctx.sessionManager.getSessionId(),
-        audience: brief ? "parent" : ctx.hasUI ? "human" : "nobody",
-        entries: Effect.sync(() => ctx.sessionManager.getEntries().filter((entry) => entry.type === "custom")),
-        floor: Effect.sync(() => {
-          const reply = lastReply(ctx.sessionManager);
-          return {
-            idle: ctx.isIdle(),
-            draft: ctx.ui.getEditorText(),
-            dialogOpen: surface.dialogOpen(),
-            aborted: surface.aborted() ?? reply?.stopReason === "aborted",
-            lastReply: reply ? replyText(reply) : "",
-          };
-        }),
-        append,
-        warn,
-        addUsage: ({ id, model, usage }) => {
-          const name = splitName(model);
-          return attempt("record usage", () =>
-            api.appendUsage({ kind: "subagent", provider: name.provider, model: name.id, usage, note: id }),
-          );
-        },
-        // A copy, so that no listener can change the Ledger's record.
-        emit: (channel, data) => attempt("emit an event", () => api.events.emit(channel, structuredClone(data))),
-        announce: (records) =>
-          Effect.andThen(
-            append(NOTICE_ENTRY, { version: FORMAT_VERSION, outcomes: records.map(summaryOf) }),
-            attempt("show a notice", () => surface.announce(records)),
-          ),
-        startTurn: (content, records) =>
-          attempt("start a turn", () =>
-            api.sendMessage(
-              { customType: TURN_MESSAGE, content, display: true, details: { outcomes: records.map(summaryOf) } },
-              { triggerTurn: true },
-            ),
-          ),
-        ask: (dialog) => {
-          const shown = surface.clean(dialog);
-          return Effect.tryPromise((signal) => showDialog(ctx.ui, shown, signal)).pipe(
-            // The child expects one of its own options back, not our cleaned copy.
-            Effect.map(
-              (answer) =>
-                (typeof answer === "string" && dialog.options?.[shown.options?.indexOf(answer) ?? -1]) || answer,
-            ),
-            Effect.orElseSucceed(() => undefined),
-          );
-        },
-      });
-    }),
-  );
+        return yield* Effect.promise(() => answer.catch(() => undefined)).pipe(
+          Effect.onInterrupt(() => Effect.sync(() => withdrawn.abort())),
+        );
+      }),
+    });
+  }),
+);

@@ -1,81 +1,117 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
 import * as Layer from "effect/Layer";
-import * as Schema from "effect/Schema";
+import * as Result from "effect/Result";
+import * as Semaphore from "effect/Semaphore";
 import { Host } from "../services/host.ts";
+import { Journal } from "../services/journal.ts";
+import { type Past, replay } from "../services/rules/replay.ts";
+import { listSome } from "../services/rules/text.ts";
+import type { Refusal } from "../services/schemas/errors.ts";
+import { isFinished, type Subagent, statusOf } from "../services/schemas/record.ts";
 import {
   FORMAT_VERSION,
-  Journal,
   MARK_ENTRY,
-  MILESTONE_CHANNEL,
   MILESTONE_ENTRY,
-  Milestone,
-  type Past,
-  StoredMark,
-} from "../services/journal.ts";
-import { field } from "../services/rules/field.ts";
-import { listSome } from "../services/rules/text.ts";
-import { isFinished, recordOf, type Subagent, statusOf } from "../services/schemas/record.ts";
+  type Milestone,
+  STORED_MARKS,
+  type StoredMark,
+  type StoredWork,
+  WORK_ENTRY,
+} from "../services/schemas/stored.ts";
+import { keepRunning } from "./fault-log.ts";
 
-const isMilestone = Schema.is(Milestone);
-const isMark = Schema.is(StoredMark);
-
-/** The ids in an entry, even a damaged or foreign one, so that none is given out again. */
-const idsIn = (data: unknown): string[] =>
-  [field(field(data, "status"), "id"), field(data, "ids")]
-    .flat()
-    .filter((id) => typeof id === "string" && /^sa-\d{1,9}$/.test(id))
-    .map(String);
+const MILESTONE_CHANNEL = "subagent:milestone";
+const RETRY_AFTER = "250 millis";
+const LAST_TRIES = "1 second";
 
 export const JournalLive = Layer.effect(
   Journal,
   Effect.gen(function* () {
     const host = yield* Host;
     const envelope = { version: FORMAT_VERSION, session: host.sessionId } as const;
+    /** Writes that have not succeeded yet, in the order in which they must be stored. */
+    const unwritten: Array<Effect.Effect<void, Refusal>> = [];
+    const writing = yield* Semaphore.make(1);
+    const retryDue = yield* Latch.make(false);
+    let known: Past["records"] = new Map();
 
-    const past: Effect.Effect<Past> = Effect.gen(function* () {
-      const records = new Map<string, Subagent>();
-      const marks: StoredMark[] = [];
-      const skipped = { damaged: new Set<string>(), "written by a newer version of this package": new Set<string>() };
-      let highestId = 0;
-      for (const { customType, data } of yield* host.entries) {
-        if (customType !== MILESTONE_ENTRY && customType !== MARK_ENTRY) continue;
-        const ids = idsIn(data);
-        for (const id of ids) highestId = Math.max(highestId, Number(id.slice(3)));
-        const session = field(data, "session");
-        if (typeof session === "string" && session !== host.sessionId) continue;
-        if (customType === MARK_ENTRY && isMark(data)) marks.push(data);
-        else if (customType === MILESTONE_ENTRY && isMilestone(data)) {
-          const earlier = records.get(data.status.id);
-          if (earlier && isFinished(earlier)) continue;
-          records.set(data.status.id, recordOf(data.status, data.event === "accepted" ? undefined : data.outcome));
-        } else {
-          const newer = Number(field(data, "version")) > FORMAT_VERSION;
-          skipped[newer ? "written by a newer version of this package" : "damaged"].add(
-            ids.join(", ") || "an unknown subagent",
-          );
+    const flush = writing.withPermit(
+      Effect.gen(function* () {
+        for (let next = unwritten[0]; next; next = unwritten[0]) {
+          const written = yield* Effect.result(next);
+          if (Result.isFailure(written)) {
+            yield* host.warn(`The session cannot be written now, so subagent results wait in memory: ${written.failure.message}`);
+            return yield* retryDue.open;
+          }
+          unwritten.shift();
         }
-      }
-      for (const [reason, names] of Object.entries(skipped)) {
-        if (names.size > 0)
-          yield* host.warn(`Skipped stored entries that are ${reason}, about: ${listSome([...names], 10)}.`);
-      }
-      return { records: [...records.values()], marks, highestId };
+        return yield* retryDue.close;
+      }),
+    );
+    const write = (...writes: Array<Effect.Effect<void, Refusal>>): Effect.Effect<void> =>
+      Effect.suspend(() => {
+        unwritten.push(...writes);
+        return Effect.asVoid(flush);
+      });
+    const retry = Effect.andThen(Effect.sleep(RETRY_AFTER), flush);
+
+    yield* Effect.addFinalizer(() =>
+      Effect.whileLoop({ while: () => unwritten.length > 0, body: () => retry, step: () => {} }).pipe(
+        Effect.timeoutOption(LAST_TRIES),
+        Effect.interruptible,
+      ),
+    );
+    yield* Effect.forkScoped(keepRunning("storing entries", Effect.andThen(retryDue.await, retry)));
+
+    // One reading serves all the records that are looked up together.
+    const readFile = (file: "own" | "origin"): Effect.Effect<Effect.Effect<Past>> =>
+      Effect.cachedWithTTL(Effect.map(host.entriesOnDisk(file), replay), "500 millis");
+    const onDisk = { own: yield* readFile("own"), origin: yield* readFile("origin") };
+
+    const milestoneOf = Effect.fnUntraced(function* (record: Subagent): Effect.fn.Return<Milestone> {
+      const status = statusOf(record, yield* Clock.currentTimeMillis);
+      return isFinished(record)
+        ? { ...envelope, event: record.state, status, outcome: record.outcome }
+        : { ...envelope, event: "accepted", status, owner: yield* host.owner };
     });
 
     return Journal.of({
-      past,
+      past: Effect.gen(function* () {
+        const past = replay(yield* host.entries);
+        known = past.records;
+        for (const [reason, names] of past.skipped)
+          yield* host.warn(`Skipped stored entries that are ${reason}, about: ${listSome([...names], 10)}.`);
+        return past;
+      }),
+
+      isRunningElsewhere: (id) =>
+        Effect.suspend(() => {
+          const owner = known.get(id)?.owner;
+          return owner ? host.isRunningElsewhere(owner) : Effect.succeed(false);
+        }),
+
+      outcomeElsewhere: Effect.fnUntraced(function* ({ id, childSession }) {
+        const file = known.get(id)?.session === host.sessionId ? "own" : "origin";
+        const found = (yield* onDisk[file]).records.get(id)?.record;
+        return found?.childSession === childSession && isFinished(found) ? found : undefined;
+      }),
+
       milestone: Effect.fnUntraced(function* (record) {
-        const status = statusOf(record, yield* Clock.currentTimeMillis);
-        const milestone: Milestone = isFinished(record)
-          ? { ...envelope, event: record.state, status, outcome: record.outcome }
-          : { ...envelope, event: "accepted", status };
-        yield* host.append(MILESTONE_ENTRY, milestone);
-        if (isFinished(record) && (record.usage.totalTokens > 0 || record.usage.cost.total > 0))
-          yield* host.addUsage(record);
+        const milestone = yield* milestoneOf(record);
+        const cost = isFinished(record) && (record.usage.totalTokens > 0 || record.usage.cost.total > 0);
+        yield* write(host.append(MILESTONE_ENTRY, milestone), ...(cost ? [host.addUsage(record)] : []));
         yield* host.emit(MILESTONE_CHANNEL, milestone);
       }),
-      mark: (mark, ids) => host.append(MARK_ENTRY, { ...envelope, mark, ids } satisfies StoredMark),
+
+      copy: (record) => Effect.flatMap(milestoneOf(record), (milestone) => write(host.append(MILESTONE_ENTRY, milestone))),
+
+      work: ({ id, work, changes }) =>
+        work ? write(host.append(WORK_ENTRY, { ...envelope, id, work, changes } satisfies StoredWork)) : Effect.void,
+
+      mark: (mark, ids) =>
+        write(host.append(MARK_ENTRY, { ...envelope, mark: STORED_MARKS[mark], ids } satisfies StoredMark)),
     });
   }),
 );

@@ -4,7 +4,8 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as PubSub from "effect/PubSub";
 import { Journal } from "../services/journal.ts";
-import { type Change, DUTIES, type Duty, Ledger, type Mark } from "../services/ledger.ts";
+import { type Change, DUTIES, type Duty, Ledger } from "../services/ledger.ts";
+import { isCleared, type PastRecord } from "../services/rules/replay.ts";
 import { listSome, quote } from "../services/rules/text.ts";
 import { type Refusal, refuse } from "../services/schemas/errors.ts";
 import {
@@ -13,18 +14,20 @@ import {
   type Finished,
   isActive,
   isFinished,
+  isInterrupted,
   isUnread,
   NO_USAGE,
   type Subagent,
 } from "../services/schemas/record.ts";
+import type { Mark } from "../services/schemas/stored.ts";
 
-/** The human is told even of an outcome that the agent has already dealt with. */
+/** The duties that each mark ends. The human is told even of an outcome that the agent has already dealt with. */
 const ENDS: Record<Mark, ReadonlyArray<Duty>> = {
-  announced: ["announced"],
-  told: ["told"],
-  woken: ["told", "woken"],
-  read: ["told", "woken"],
-  cleared: ["told", "woken"],
+  shownToUser: ["shownToUser"],
+  toldToAgent: ["toldToAgent"],
+  givenTurn: ["toldToAgent", "givenTurn"],
+  read: ["toldToAgent", "givenTurn"],
+  cleared: ["toldToAgent", "givenTurn"],
 };
 
 export const LedgerLive = Layer.effect(
@@ -34,12 +37,16 @@ export const LedgerLive = Layer.effect(
     const changes = yield* PubSub.unbounded<Change>();
     const records = new Map<string, Subagent>();
     const endings = new Map<string, Deferred.Deferred<Finished>>();
-    const owed: Record<Duty, Map<string, Finished>> = { announced: new Map(), told: new Map(), woken: new Map() };
+    const owed: Record<Duty, Map<string, Finished>> = { shownToUser: new Map(), toldToAgent: new Map(), givenTurn: new Map() };
+    /** The records that a later run goes on from. */
+    const continued = new Set<string>();
+    /** Marks that wait for the agent's tool results to be stored. */
+    const unconfirmed: Array<readonly [Mark, ReadonlyArray<string>]> = [];
 
     const store = (record: Subagent): void => {
       records.set(record.id, record);
-      if (isFinished(record)) for (const duty of DUTIES) owed[duty].set(record.id, record);
-      else endings.set(record.id, Deferred.makeUnsafe());
+      if (isActive(record)) return void endings.set(record.id, Deferred.makeUnsafe());
+      for (const duty of DUTIES) if (duty !== "givenTurn" || !isInterrupted(record)) owed[duty].set(record.id, record);
     };
 
     /** Returns whether the mark changed anything. */
@@ -52,18 +59,48 @@ export const LedgerLive = Layer.effect(
       return true;
     };
 
+    /** A failure that was continued has been dealt with. A result has not, until the agent has it. */
+    const noteContinued = (id: string | null): void => {
+      if (id === null) return;
+      continued.add(id);
+      if (records.get(id)?.state !== "completed") applyMark("read", id);
+    };
+
+    const readAsOnBranch = (past: ReadonlyArray<PastRecord>): void => {
+      for (const known of past) {
+        const record = records.get(known.record.id) ?? known.record;
+        if (isActive(record)) continue;
+        if (isCleared(known)) records.delete(record.id);
+        else records.set(record.id, { ...record, unread: !known.marksOnBranch.has("read") });
+      }
+      for (const { record } of past) noteContinued(record.continues);
+    };
+
     const past = yield* journal.past;
-    let highestId = past.highestId;
-    past.records.forEach(store);
-    for (const { mark, ids } of past.marks) for (const id of ids) applyMark(mark, id);
+    let highestNumber = past.highestNumber;
+    for (const { record, marks } of past.records.values()) {
+      store(record);
+      for (const mark of marks) for (const duty of ENDS[mark]) owed[duty].delete(record.id);
+    }
+    readAsOnBranch([...past.records.values()]);
 
     const changeActive = (id: string, change: (record: Active, now: number) => Active): Effect.Effect<void> =>
       Effect.map(Clock.currentTimeMillis, (now) => {
         const record = records.get(id);
         if (!record || !isActive(record)) return;
-        records.set(id, change(record, now));
+        records.set(id, { ...change(record, now), lastEventAt: now });
         PubSub.publishUnsafe(changes, "progressed");
       });
+
+    const finish = Effect.fnUntraced(function* (finished: Finished, write: Effect.Effect<void>) {
+      const ending = endings.get(finished.id);
+      if (!ending) return;
+      endings.delete(finished.id);
+      store(finished);
+      yield* write;
+      yield* PubSub.publish(changes, "settled");
+      yield* Deferred.succeed(ending, finished);
+    }, Effect.uninterruptible);
 
     const get = (id: string): Effect.Effect<Subagent, Refusal> =>
       Effect.suspend(() => {
@@ -74,20 +111,17 @@ export const LedgerLive = Layer.effect(
       });
 
     return Ledger.of({
-      accept: Effect.fnUntraced(function* (facts, worktree) {
+      nextNumber: Effect.sync(() => highestNumber + 1),
+
+      accept: Effect.fnUntraced(function* (id, facts) {
+        const now = yield* Clock.currentTimeMillis;
         const record: Active = {
-          id: `sa-${++highestId}`,
-          ...facts,
-          state: "queued",
-          createdAt: yield* Clock.currentTimeMillis,
-          startedAt: null,
-          lastEvent: "waiting for a slot",
-          needsInput: false,
-          usage: NO_USAGE,
-          branch: null,
-          worktree,
+          ...{ id, ...facts, state: "queued", createdAt: now, startedAt: null, lastEventAt: null },
+          ...{ lastEvent: "waiting for a slot", needsInput: false, usage: NO_USAGE, turns: 0, contextUsed: null },
         };
+        highestNumber = Math.max(highestNumber, Number(id.slice("sa-".length)));
         store(record);
+        noteContinued(record.continues);
         yield* journal.milestone(record);
         yield* PubSub.publish(changes, "accepted");
         return record;
@@ -105,31 +139,39 @@ export const LedgerLive = Layer.effect(
       settle: Effect.fnUntraced(function* (id, outcome) {
         const completedAt = yield* Clock.currentTimeMillis;
         const record = records.get(id);
-        const ending = endings.get(id);
-        if (!record || !ending) return;
+        if (!record) return;
         const { state } = outcome;
-        const finished: Finished = {
-          ...record,
-          state,
-          outcome,
-          completedAt,
-          unread: true,
-          needsInput: false,
-          lastEvent: state,
-        };
-        endings.delete(id);
-        store(finished);
-        yield* journal.milestone(finished);
-        yield* PubSub.publish(changes, "settled");
-        yield* Deferred.succeed(ending, finished);
+        const finished = { ...record, state, outcome, completedAt, unread: true, needsInput: false, lastEvent: state };
+        yield* finish(finished, journal.milestone(finished));
+      }),
+
+      adopt: (record) => finish({ ...record, unread: true }, journal.copy(record)),
+
+      moveWork: Effect.fnUntraced(function* (id, work, fileChanges) {
+        for (const record of [...records.values()]) {
+          if (record.id !== id && (work.path === "" || record.work?.path !== work.path)) continue;
+          const moved = { ...record, work, changes: (record.id === id && fileChanges) || record.changes };
+          records.set(record.id, moved);
+          yield* journal.work(moved);
+        }
+        yield* PubSub.publish(changes, "progressed");
       }, Effect.uninterruptible),
 
       mark: Effect.fnUntraced(function* (mark, ids) {
         const changed = ids.filter((id) => applyMark(mark, id));
         if (changed.length === 0) return;
-        yield* journal.mark(mark, changed);
+        // A result that is read and cleared in one step must not be gone for good either.
+        if (mark === "read" || (mark === "cleared" && unconfirmed.length > 0)) unconfirmed.push([mark, changed]);
+        else yield* journal.mark(mark, changed);
         yield* PubSub.publish(changes, "marked");
       }, Effect.uninterruptible),
+
+      confirmReads: Effect.suspend(() => Effect.forEach(unconfirmed.splice(0), ([mark, ids]) => journal.mark(mark, ids))),
+
+      followBranch: Effect.gen(function* () {
+        readAsOnBranch([...(yield* journal.past).records.values()]);
+        yield* PubSub.publish(changes, "marked");
+      }),
 
       owed: (duty) => Effect.sync(() => [...owed[duty].values()]),
       get,
@@ -139,6 +181,7 @@ export const LedgerLive = Layer.effect(
           return ending ? Deferred.await(ending) : get(id).pipe(Effect.filterOrElse(isFinished, () => Effect.never));
         }),
       all: Effect.sync(() => [...records.values()]),
+      resumable: Effect.sync(() => [...records.values()].filter(isInterrupted).filter(({ id }) => !continued.has(id))),
       changes: PubSub.subscribe(changes),
     });
   }),

@@ -6,14 +6,15 @@ import * as PubSub from "effect/PubSub";
 import { Host } from "../services/host.ts";
 import { Ledger } from "../services/ledger.ts";
 import { Notifier } from "../services/notifier.ts";
-import { holdOf } from "../services/rules/wake.ts";
-import { type Finished, idsOf, isUnread } from "../services/schemas/record.ts";
-import { noteText, type TurnCause, turnText } from "../services/wording/notes.ts";
+import { ParentActivity } from "../services/parent-activity.ts";
+import { plural } from "../services/rules/text.ts";
+import { type Finished, idsOf, isActive, isInterrupted, isUnread, summaryOf } from "../services/schemas/record.ts";
+import { FORMAT_VERSION, NOTICE_ENTRY } from "../services/schemas/stored.ts";
+import { type News, noteText, type TurnCause, turnText, type UserMessage } from "../services/wording/notes.ts";
+import { keepRunning } from "./fault-log.ts";
 
 const NOTICE_GAP = "250 millis";
 const NOTICE_HOLD = "900 millis";
-const FREE_FLOOR = "1 second";
-const IDLE_POLL = "100 millis";
 /** More outcomes than this wait for the next message. */
 const MOST_PER_MESSAGE = 256;
 /** An agent that answers each last call with new children, and reads none, would never let Pi exit. */
@@ -24,62 +25,75 @@ export const NotifierLive = Layer.effect(
   Effect.gen(function* () {
     const ledger = yield* Ledger;
     const host = yield* Host;
+    const parent = yield* ParentActivity;
     const changes = yield* ledger.changes;
-    // These two start open, because a restored session may owe a notice or a wake.
-    const noticeDue = yield* Latch.make(true);
-    const wakeDue = yield* Latch.make(true);
-    const stirred = yield* Latch.make(false);
-    const deliveryDue = yield* Latch.make(false);
+    const outcomeArrived = yield* Latch.make(false);
+    const dutiesChanged = yield* Latch.make(false);
+    const deliveryRequested = yield* Latch.make(false);
     const requested = new Set<string>();
+    const fromUser: UserMessage[] = [];
     let lastCalled: ReadonlyArray<string> = [];
     let unheeded = 0;
 
     const unread = Effect.map(ledger.all, (records) => records.filter(isUnread));
-    const owedWakes = Effect.map(ledger.owed("woken"), (records) => records.filter(({ wake }) => wake));
+    const waitingWakes = Effect.map(ledger.owed("givenTurn"), (records) => records.filter(({ wake }) => wake));
 
-    const takeTurn = Effect.fnUntraced(function* (cause: TurnCause, records: ReadonlyArray<Finished>) {
-      const named = records.slice(0, MOST_PER_MESSAGE);
-      yield* ledger.mark("woken", idsOf(named));
-      return { named, text: turnText(cause, named) };
-    });
+    const takeNews = (ended: ReadonlyArray<Finished>): Effect.Effect<News> =>
+      Effect.map(ledger.all, (records) => ({
+        ended: ended.slice(0, MOST_PER_MESSAGE),
+        active: records.filter(isActive),
+        fromUser: fromUser.splice(0),
+      }));
 
     const startTurn = Effect.fnUntraced(function* (cause: TurnCause, records: ReadonlyArray<Finished>) {
       if (records.length === 0) return;
-      const { named, text } = yield* takeTurn(cause, records);
-      yield* host.startTurn(text, named);
+      const news = yield* takeNews(records);
+      yield* host.startTurn(turnText(cause, news), news.ended);
+      yield* ledger.mark("givenTurn", idsOf(news.ended));
     });
 
-    const watch = Effect.gen(function* () {
-      if (!(yield* PubSub.takeAll(changes)).includes("settled")) return;
-      yield* noticeDue.open;
-      yield* wakeDue.open;
+    const watchLedger = Effect.gen(function* () {
+      const seen = yield* PubSub.takeAll(changes);
+      if (seen.includes("settled")) yield* outcomeArrived.open;
+      if (seen.some((change) => change !== "progressed")) yield* dutiesChanged.open;
     });
 
-    const announce = Effect.gen(function* () {
-      yield* noticeDue.await;
-      yield* noticeDue.close;
-      if ((yield* ledger.owed("announced")).length === 0) return;
-      const another = noticeDue.close.pipe(Effect.andThen(Effect.timeoutOption(noticeDue.await, NOTICE_GAP)));
+    const showNotice = Effect.gen(function* () {
+      yield* outcomeArrived.close;
+      if ((yield* ledger.owed("shownToUser")).length === 0) return yield* outcomeArrived.await;
+      const another = outcomeArrived.close.pipe(Effect.andThen(Effect.timeoutOption(outcomeArrived.await, NOTICE_GAP)));
       yield* Effect.timeoutOption(Effect.repeat(another, { while: Option.isSome }), NOTICE_HOLD);
-      const records = yield* ledger.owed("announced");
-      yield* host.announce(records);
-      yield* ledger.mark("announced", idsOf(records));
+      const records = yield* ledger.owed("shownToUser");
+      const outcomes = records.filter((record) => !isInterrupted(record)) as Finished[];
+      const resumable = outcomes.length < records.length ? (yield* ledger.resumable).length : 0;
+      if (outcomes.length > 0) {
+        const notice = { version: FORMAT_VERSION, outcomes: outcomes.map(summaryOf) };
+        // While the session cannot be written, the notice is tried again.
+        if (!(yield* Effect.isSuccess(host.append(NOTICE_ENTRY, notice)))) return;
+        yield* host.showOutcomes(outcomes);
+      }
+      if (resumable > 0) {
+        const [was, them] = resumable === 1 ? ["was", "it"] : ["were", "them"];
+        yield* host.warn(`${plural(resumable, "subagent")} ${was} interrupted. /subagent-resume continues ${them}.`);
+      }
+      yield* ledger.mark("shownToUser", idsOf(records));
+    });
+
+    const awaitWakes = Effect.fnUntraced(function* (any: boolean) {
+      for (;;) {
+        yield* dutiesChanged.close;
+        if ((yield* waitingWakes).length > 0 === any) return;
+        yield* dutiesChanged.await;
+      }
     });
 
     const wake = Effect.gen(function* () {
-      yield* wakeDue.await;
-      yield* wakeDue.close;
-      while ((yield* owedWakes).length > 0) {
-        yield* stirred.close;
-        const hold = holdOf(yield* host.floor);
-        // Only a person or a run ends the other holds, and both stir. Pi does not report every dialog's end.
-        const watched = hold === undefined || hold === "dialog" || hold === "busy";
-        const stir = yield* Effect.timeoutOption(stirred.await, watched ? FREE_FLOOR : Number.POSITIVE_INFINITY);
-        if (hold || Option.isSome(stir) || holdOf(yield* host.floor)) continue;
-        const news = (yield* ledger.owed("told")).filter((record) => !record.wake);
-        const due = yield* owedWakes;
-        if (due.length > 0) yield* startTurn("wake", [...due, ...news]);
-      }
+      yield* awaitWakes(true);
+      // Reading the results ends the wait, and its timers with it.
+      yield* Effect.raceFirst(parent.awaitQuiet, awaitWakes(false));
+      const others = (yield* ledger.owed("toldToAgent")).filter((record) => !record.wake);
+      const due = yield* waitingWakes;
+      if (due.length > 0) yield* startTurn("wake", [...due, ...others]);
     });
 
     const deliverRequested = Effect.gen(function* () {
@@ -89,47 +103,47 @@ export const NotifierLive = Layer.effect(
     });
 
     const deliverWhenIdle = Effect.gen(function* () {
-      yield* deliveryDue.await;
-      const abortedBefore = (yield* host.floor).aborted;
-      while (!(yield* host.floor).idle) yield* Effect.sleep(IDLE_POLL);
-      yield* deliveryDue.close;
+      yield* deliveryRequested.await;
       // Esc after the request takes it back.
-      if (!abortedBefore && (yield* host.floor).aborted) requested.clear();
+      if ((yield* parent.awaitIdle).aborted) requested.clear();
+      yield* deliveryRequested.close;
       yield* deliverRequested;
     });
 
-    const loops = host.audience === "human" ? [watch, announce, wake, deliverWhenIdle] : [watch, announce];
-    for (const loop of loops) yield* Effect.forkScoped(Effect.forever(loop));
+    const loops = { watchLedger, showNotice, ...(host.audience === "human" && { wake, deliverWhenIdle }) };
+    for (const [name, loop] of Object.entries(loops)) yield* Effect.forkScoped(keepRunning(`notifier: ${name}`, loop));
 
     return Notifier.of({
       takeNote: Effect.fn("Notifier.takeNote")(function* ({ remind }) {
-        const news = (yield* ledger.owed("told")).slice(0, MOST_PER_MESSAGE);
-        const named = new Set(idsOf(news));
+        const news = yield* takeNews(yield* ledger.owed("toldToAgent"));
+        const named = new Set(idsOf(news.ended));
         const older = remind ? (yield* unread).filter(({ id }) => !named.has(id)) : [];
-        if (news.length + older.length === 0) return undefined;
-        yield* ledger.mark("told", idsOf(news));
+        if (news.ended.length + news.fromUser.length + older.length === 0) return undefined;
+        yield* ledger.mark("toldToAgent", idsOf(news.ended));
         return noteText(news, older);
       }),
 
       takeLastCall: Effect.gen(function* () {
-        const records = yield* ledger.owed("woken");
+        const records = yield* ledger.owed("givenTurn");
         if (records.length === 0) return undefined;
         const stillUnread = new Set(idsOf(yield* unread));
         unheeded = lastCalled.length > 0 && lastCalled.every((id) => stillUnread.has(id)) ? unheeded + 1 : 0;
         if (unheeded >= MOST_UNHEEDED_LAST_CALLS) return undefined;
-        const { named, text } = yield* takeTurn("lastCall", records);
-        lastCalled = idsOf(named);
-        return text;
+        const news = yield* takeNews(records);
+        lastCalled = idsOf(news.ended);
+        yield* ledger.mark("givenTurn", lastCalled);
+        return turnText("lastCall", news);
       }),
 
       deliver: Effect.fn("Notifier.deliver")(function* (records) {
         for (const { id } of records) requested.add(id);
-        if (!(yield* host.floor).idle) return yield* Effect.as(deliveryDue.open, "deferred" as const);
+        if (!(yield* parent.isIdle)) return yield* Effect.as(deliveryRequested.open, "deferred" as const);
         yield* deliverRequested;
         return "started" as const;
       }),
 
-      stir: Effect.asVoid(stirred.open),
+      waitingWakes,
+      mention: (message) => Effect.sync(() => void fromUser.push(message)),
     });
   }),
 );

@@ -1,6 +1,8 @@
+import { relative } from "node:path";
 import * as Cause from "effect/Cause";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
 import * as Fiber from "effect/Fiber";
 import * as FiberMap from "effect/FiberMap";
 import * as Layer from "effect/Layer";
@@ -8,20 +10,26 @@ import * as Option from "effect/Option";
 import * as Scope from "effect/Scope";
 import * as Semaphore from "effect/Semaphore";
 import { Dialogs } from "../services/dialogs.ts";
+import { Journal } from "../services/journal.ts";
 import { Ledger } from "../services/ledger.ts";
 import { failure } from "../services/rules/outcome.ts";
 import { type Child, type Observer, Runner } from "../services/runner.ts";
-import { messageOf, refuse } from "../services/schemas/errors.ts";
+import { type ChildError, messageOf, type Refusal, refuse, type Stage } from "../services/schemas/errors.ts";
 import type { Plan } from "../services/schemas/plan.ts";
-import { type Failure, isActive, type Outcome, type Subagent } from "../services/schemas/record.ts";
+import { isActive, type Outcome, type Subagent } from "../services/schemas/record.ts";
 import { LIMITS } from "../services/schemas/request.ts";
+import type { Transcript } from "../services/schemas/transcript.ts";
+import type { OpenWork, Work } from "../services/schemas/work.ts";
 import { Supervisor } from "../services/supervisor.ts";
 import { Transcripts } from "../services/transcripts.ts";
 import { Worktrees } from "../services/worktrees.ts";
+import { logged } from "./fault-log.ts";
+import { trackProcesses } from "./processes/tracker.ts";
 
 const SHUTDOWN_GRACE = "2500 millis";
+const LOOK_ELSEWHERE_EVERY = "2 seconds";
 const CANCELLED = failure("cancelled", "cancelled", "It was cancelled.");
-const SHUT_DOWN = failure("cancelled", "shutdown", "Its parent session ended or was reloaded.");
+const SHUT_DOWN = failure("cancelled", "shutdown", "Its parent session ended.");
 const ORPHANED = failure("orphaned", "crashed", "Pi stopped before its outcome was stored.");
 
 interface Job {
@@ -30,139 +38,204 @@ interface Job {
   /** Set once, by the run's own end or by whoever stops it first. Setting it interrupts the run. */
   readonly verdict: Deferred.Deferred<Outcome>;
   /** Messages that were sent before the child was open. */
-  readonly early: string[];
+  readonly earlyMessages: string[];
+  stage: "queue" | Stage;
   child?: Child;
+  transcript?: Transcript;
 }
 
 export const SupervisorLive = Layer.effect(
   Supervisor,
   Effect.gen(function* () {
     const ledger = yield* Ledger;
+    const journal = yield* Journal;
     const runner = yield* Runner;
     const transcripts = yield* Transcripts;
     const worktrees = yield* Worktrees;
     const dialogs = yield* Dialogs;
     const slots = yield* Semaphore.make(1);
-    const fibers = yield* FiberMap.make<string, void, never>();
+    const fibers = yield* FiberMap.make<string, unknown, never>();
     const jobs = new Map<string, Job>();
     let closed = false;
 
-    const start = Effect.fn("Supervisor.start")(function* (job: Job, observer: Observer) {
-      const { record, plan } = job;
-      if (plan.brief.checkout) yield* worktrees.open(record, plan.brief.checkout, observer.progress);
-      yield* transcripts.create(plan);
-      const child = yield* runner.open(plan, observer);
+    const setUpWorktree = Effect.fnUntraced(function* (work: OpenWork, command: string | undefined, observer: Observer) {
+      const env = command ? (yield* trackProcesses).env() : {};
+      return yield* worktrees.setUp(work, { command, env, onActivity: (lastEvent) => observer.progress({ lastEvent }) });
+    });
+
+    const start = Effect.fnUntraced(function* (job: Job, task: string, observer: Observer) {
+      const child = yield* runner.open(job.plan, job.record.childSession, observer);
       job.child = child;
-      if (job.early.length > 0) yield* child.steer(job.early.join("\n\n"));
-      yield* child.prompt(plan.task);
+      if (job.earlyMessages.length > 0) yield* child.steer(job.earlyMessages.join("\n\n"));
+      yield* child.prompt(task);
       return child;
     });
 
-    const run = Effect.fn("Supervisor.run")(
-      function* (job: Job, observer: Observer, slotScope: Scope.Scope) {
-        const { startupTimeoutMs, runTimeoutMs } = job.plan;
-        yield* Scope.provide(slots.takeScoped(1), slotScope);
-        yield* ledger.advance(job.record.id, "starting");
-        const child = yield* Effect.timeoutOption(start(job, observer), startupTimeoutMs);
-        if (Option.isNone(child)) {
-          return failure("timed_out", "start_timeout", `It did not accept its task within ${startupTimeoutMs} ms.`);
-        }
-        yield* ledger.advance(job.record.id, "running");
-        const outcome = yield* Effect.timeoutOption(child.value.outcome, runTimeoutMs || Number.POSITIVE_INFINITY);
-        return Option.getOrElse(outcome, () =>
-          failure("timed_out", "run_timeout", `It did not finish within ${runTimeoutMs} ms.`),
-        );
-      },
-      Effect.catchCause((cause) => Effect.succeed(failure("failed", "crashed", messageOf(Cause.squash(cause))))),
-    );
+    const run = Effect.fnUntraced(function* (job: Job, observer: Observer, slotScope: Scope.Scope) {
+      const { work, task, worktreeSetup, startupTimeoutMs, runTimeoutMs } = job.plan;
+      yield* Scope.provide(slots.takeScoped(1), slotScope);
+      yield* ledger.advance(job.record.id, "starting");
+      job.stage = "worktree";
+      const missing = work ? yield* setUpWorktree(work, worktreeSetup, observer) : [];
+      job.stage = "start";
+      const paragraphs = task.split("\n\n");
+      // A fork's task opens with its role, which stays first.
+      paragraphs.splice(job.plan.facts.context === "fork" ? 1 : 0, 0, ...missing);
+      const child = yield* Effect.timeoutOption(start(job, paragraphs.join("\n\n"), observer), startupTimeoutMs);
+      if (Option.isNone(child))
+        return failure("timed_out", "start_timeout", `It did not accept its task within ${startupTimeoutMs} ms.`);
+      job.stage = "run";
+      yield* ledger.advance(job.record.id, "running");
+      const outcome = yield* Effect.timeoutOption(child.value.outcome, runTimeoutMs || Number.POSITIVE_INFINITY);
+      return Option.getOrElse(outcome, () => failure("timed_out", "run_timeout", `It did not finish within ${runTimeoutMs} ms.`));
+    });
 
-    /** Settles a child that is gone. Its file also has what it said and spent while it was being stopped. */
-    const settleStopped = Effect.fnUntraced(function* (record: Subagent, outcome: Failure, lastSeen: string) {
-      const stored = yield* Effect.option(transcripts.read(record));
-      if (Option.isSome(stored)) yield* ledger.update(record.id, { usage: stored.value.usage });
-      const partial = lastSeen || Option.getOrUndefined(stored)?.transcript.lastSaid;
-      const kept = record.worktree !== null && (yield* worktrees.exists(record.worktree));
-      if (!kept) yield* ledger.update(record.id, { worktree: null });
+    const crashed = Effect.fnUntraced(function* ({ record, stage }: Job, cause: Cause.Cause<ChildError>): Effect.fn.Return<Outcome> {
+      yield* Effect.logError(`${record.id}: ${stage}`, cause);
+      const message = messageOf(Cause.squash(cause));
+      if (Cause.hasFails(cause) && stage !== "queue") return { ...failure("failed", "crashed", message), stage };
+      const ours = `A fault in pi-subagent-inbox, whose log /subagent-diagnostics names: ${message}`;
+      return { ...failure("failed", "crashed", ours), stage: "internal" };
+    });
+
+    /** The one way in which a child gets its outcome. A stopped child's file has what it said, spent and wrote last. */
+    const settle = Effect.fnUntraced(function* (record: Subagent, outcome: Outcome, lastSeen = "") {
+      if (outcome.state === "completed") return yield* ledger.settle(record.id, outcome);
+      const stored = Option.getOrUndefined(yield* Effect.option(transcripts.read(record)));
+      if (stored) yield* ledger.update(record.id, { usage: stored.usage });
+      if (stored && record.changes && !record.work) {
+        const changes = stored.changes.map((change) => ({ ...change, path: relative(record.cwd, change.path) }));
+        yield* ledger.update(record.id, { changes });
+      }
+      const partial = lastSeen || stored?.transcript.lastSaid;
       yield* ledger.settle(record.id, partial ? { ...outcome, partial } : outcome);
     });
 
-    const supervise = Effect.fn("Supervisor.supervise")(function* (job: Job) {
-      const { id } = job.record;
-      const transcript = yield* transcripts.follow(job.plan);
+    const settleJob = (job: Job): Effect.Effect<void> =>
+      Effect.flatMap(Deferred.await(job.verdict), (outcome) => settle(job.record, outcome, job.transcript?.lastSaid));
+
+    const saveWork = Effect.fnUntraced(function* (record: Subagent) {
+      const { id, label, work } = record;
+      if (work?.state !== "open") return;
+      const stored = yield* Effect.option(transcripts.read(record));
+      const written = Option.getOrUndefined(stored)?.changes.map(({ path }) => path) ?? [];
+      const onMoved = (moved: Work, changes: Subagent["changes"]): Effect.Effect<void> =>
+        ledger.moveWork(id, moved, changes);
+      yield* logged(`${id}: saving its work`, worktrees.save(work, { title: `${id}: ${label}`, written, onMoved }));
+    });
+
+    const supervise = Effect.fnUntraced(function* (job: Job) {
+      const { id, work } = job.record;
+      const transcript = yield* transcripts.follow(job.record, job.plan);
+      job.transcript = transcript;
       const observer: Observer = {
         show: (event) => transcript.apply(event),
         progress: (progress) => ledger.update(id, progress),
-        ask: (dialog) => dialogs.raise(id, dialog),
+        ask: (question) => dialogs.raise(id, question),
       };
       // The slot outlives the child's resources, so the next child starts only when this one is gone.
       const slotScope = yield* Effect.scope;
-      yield* Effect.gen(function* () {
-        yield* Effect.raceFirst(
-          Deferred.await(job.verdict),
-          Effect.flatMap(run(job, observer, slotScope), (outcome) => Deferred.succeed(job.verdict, outcome)),
-        );
-        const outcome = yield* Deferred.await(job.verdict);
-        yield* ledger.advance(id, "settling");
-        // An answer need not wait for teardown, unless that has a branch to add to the record.
-        if (outcome.state === "completed" && !job.plan.brief.checkout) yield* ledger.settle(id, outcome);
-      }).pipe(Effect.scoped, Effect.ignoreCause);
-      const outcome = yield* Deferred.await(job.verdict);
-      yield* outcome.state === "completed"
-        ? ledger.settle(id, outcome)
-        : settleStopped(job.record, outcome, transcript.lastSaid);
+      const resources = yield* Scope.make();
+      const release = Scope.close(resources, Exit.void);
+      const ending = Scope.provide(run(job, observer, slotScope), resources).pipe(
+        Effect.catchCause((cause) => crashed(job, cause)),
+        Effect.flatMap((outcome) => Deferred.succeed(job.verdict, outcome)),
+      );
+      yield* Effect.raceFirst(Deferred.await(job.verdict), ending).pipe(Effect.onInterrupt(() => release));
+      yield* ledger.advance(id, "settling");
+      const tearDown = Effect.andThen(logged(`${id}: stopping it`, Effect.uninterruptible(release)), saveWork(job.record));
+      // An answer need not wait for the teardown, unless that has a branch to add to the record.
+      const settlesFirst = (yield* Deferred.await(job.verdict)).state === "completed" && !work;
+      yield* Effect.all(settlesFirst ? [settleJob(job), tearDown] : [tearDown, settleJob(job)]);
     }, Effect.scoped);
+
+    /** A record that was active when the session was opened: another Pi runs it or ran it, or it is an orphan. */
+    const followElsewhere = Effect.fnUntraced(function* (id: string): Effect.fn.Return<boolean, Refusal> {
+      const record = yield* ledger.get(id);
+      // Asked first, because a Pi stores its outcomes before it exits.
+      const isRunning = yield* journal.isRunningElsewhere(id);
+      const outcome = yield* journal.outcomeElsewhere(record);
+      if (outcome) yield* ledger.adopt(outcome);
+      else if (!isRunning) yield* settle(record, ORPHANED);
+      return !outcome && isRunning;
+    });
+
+    const restore = Effect.gen(function* () {
+      const elsewhere = yield* Effect.filter((yield* ledger.all).filter(isActive), ({ id }) => followElsewhere(id));
+      for (const { id } of elsewhere) {
+        yield* ledger.advance(id, "running");
+        yield* ledger.update(id, { lastEvent: "in another Pi that has this session open" });
+        const look = Effect.andThen(Effect.sleep(LOOK_ELSEWHERE_EVERY), followElsewhere(id));
+        const follow = Effect.repeat(look, { while: (running) => running }).pipe(Effect.andThen(ledger.get(id)), Effect.flatMap(saveWork));
+        yield* Effect.forkScoped(logged(`${id}: following another Pi`, follow));
+      }
+      // Runs that continue each other share a worktree, and the latest speaks for it.
+      const latest = new Map((yield* ledger.all).map((record) => [record.work?.path, record]));
+      for (const record of latest.values())
+        if (!isActive(record) && record.work?.state === "open") yield* FiberMap.run(fibers, record.id, saveWork(record));
+    });
 
     const shutDown = Effect.gen(function* () {
       closed = true;
       // The queue goes first, or a slot that comes free would start a child.
       for (const job of [...jobs.values()].reverse()) yield* Deferred.succeed(job.verdict, SHUT_DOWN);
       yield* Effect.timeoutOption(FiberMap.awaitEmpty(fibers), SHUTDOWN_GRACE);
-      for (const [id, job] of [...jobs]) yield* ledger.settle(id, yield* Deferred.await(job.verdict));
+      yield* Effect.forEach([...jobs.values()], settleJob);
     });
 
-    for (const record of (yield* ledger.all).filter(isActive)) yield* settleStopped(record, ORPHANED, "");
+    /** The job of a record, or nothing if it has ended. */
+    const jobOf = Effect.fnUntraced(function* (id: string): Effect.fn.Return<Job | undefined, Refusal> {
+      const job = jobs.get(id);
+      if (job || !isActive(yield* ledger.get(id))) return job;
+      return yield* refuse(`${id} runs in another Pi that has this session open. Use that one.`);
+    });
+
+    const awaitGone = Effect.fnUntraced(function* (id: string) {
+      const fiber = yield* FiberMap.get(fibers, id);
+      const ended = yield* ledger.awaitFinished(id);
+      if (Option.isSome(fiber)) yield* Fiber.await(fiber.value);
+      // Its work may have moved since it ended, or the record may have been cleared.
+      const latest = yield* Effect.orElseSucceed(ledger.get(id), () => ended);
+      return isActive(latest) ? ended : latest;
+    });
+
+    yield* logged("restoring the session", restore);
     yield* Effect.addFinalizer(() => Effect.interruptible(shutDown));
 
     return Supervisor.of({
       spawn: Effect.fn("Supervisor.spawn")(function* (plan) {
         if (closed) return yield* refuse("The session is ending.");
-        if (jobs.size - plan.maxConcurrent >= LIMITS.queued) {
-          return yield* refuse(
-            `The queue is full: at most ${LIMITS.queued} subagents can wait. Wait for some, or cancel some.`,
-          );
-        }
+        if (jobs.size - plan.maxConcurrent >= LIMITS.queued)
+          return yield* refuse(`The queue is full: at most ${LIMITS.queued} subagents can wait. Wait for some, or cancel some.`);
         yield* slots.resize(plan.maxConcurrent);
-        const record = yield* ledger.accept(plan.facts, plan.brief.checkout?.path ?? null);
-        const job: Job = { record, plan, verdict: Deferred.makeUnsafe(), early: [] };
-        jobs.set(record.id, job);
-        yield* FiberMap.run(
-          fibers,
-          record.id,
-          Effect.ensuring(
-            supervise(job),
-            Effect.sync(() => jobs.delete(record.id)),
-          ),
-        );
-        return yield* ledger.get(record.id);
+        const { id, path } = yield* transcripts.create(plan, yield* ledger.nextNumber);
+        const { facts, work, canWrite } = plan;
+        const record = yield* ledger.accept(id, { ...facts, childSession: path, work, changes: canWrite ? [] : null });
+        if (work && facts.continues) yield* ledger.moveWork(facts.continues, work);
+        const job: Job = { record, plan, verdict: Deferred.makeUnsafe(), earlyMessages: [], stage: "queue" };
+        jobs.set(id, job);
+        const forget = Effect.sync(() => jobs.delete(id));
+        yield* FiberMap.run(fibers, id, Effect.ensuring(logged(`${id}: supervising`, supervise(job)), forget));
+        return yield* ledger.get(id);
       }, Effect.uninterruptible),
 
       cancel: Effect.fn("Supervisor.cancel")(function* (id) {
-        const job = jobs.get(id);
-        const fiber = yield* FiberMap.get(fibers, id);
-        const ending = yield* Effect.forkChild(ledger.awaitFinished(id), { startImmediately: true });
+        const job = yield* jobOf(id);
+        const gone = yield* Effect.forkChild(awaitGone(id), { startImmediately: true });
         const caused = job !== undefined && (yield* Deferred.succeed(job.verdict, CANCELLED));
-        if (Option.isSome(fiber)) yield* Fiber.await(fiber.value);
-        return { record: yield* Fiber.join(ending), caused };
+        return { record: yield* Fiber.join(gone), caused };
       }),
 
-      steer: (id, message) =>
-        Effect.suspend(() => {
-          const job = jobs.get(id);
-          if (!job || Deferred.isDoneUnsafe(job.verdict)) return Effect.succeed(false);
-          if (!job.child) job.early.push(message);
-          return job.child?.steer(message) ?? Effect.succeed(true);
-        }),
+      steer: Effect.fn("Supervisor.steer")(function* (id, message) {
+        const job = yield* jobOf(id);
+        if (!job || Deferred.isDoneUnsafe(job.verdict)) return false;
+        if (job.child) return yield* job.child.steer(message);
+        if (job.stage !== "start") yield* transcripts.keepMessage(job.record, message);
+        job.earlyMessages.push(message);
+        return true;
+      }),
 
+      awaitGone,
       awaitIdle: FiberMap.awaitEmpty(fibers),
     });
   }),

@@ -1,46 +1,44 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import {
   buildSessionContext,
   CURRENT_SESSION_VERSION,
   parseSessionEntries,
   type SessionEntry,
+  SessionManager,
   sessionEntryToContextMessages,
 } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Schema from "effect/Schema";
-import { ChildError, messageOf, type Refusal, refuse } from "../services/schemas/errors.ts";
-import { BRIEF_ENTRY, Brief, type Plan, workingFolder } from "../services/schemas/plan.ts";
+import { field } from "../services/rules/field.ts";
+import { messageOf, type Refusal, refuse } from "../services/schemas/errors.ts";
+import { ChildConfig, type Plan, workingFolder } from "../services/schemas/plan.ts";
 import { addUsage, NO_USAGE, type Subagent } from "../services/schemas/record.ts";
-import { type Message, Transcript } from "../services/schemas/transcript.ts";
+import { CHANGE_ENTRY, CONFIG_ENTRY, isStoredChange, migrateConfig, WAITING_MESSAGE_ENTRY } from "../services/schemas/stored.ts";
+import { contentText, type Message, Transcript } from "../services/schemas/transcript.ts";
 import { type StoredTranscript, Transcripts } from "../services/transcripts.ts";
+import { addingLines } from "./files.ts";
 
-const isBrief = Schema.is(Brief);
+const isConfig = Schema.is(ChildConfig);
 
-/** The brief in a child's session, and its place. What comes after it is the child's own. */
-export function findBrief(
+/** The configuration in a child's session, and its place. What comes after it is the child's own. */
+export function findConfig(
   entries: ReadonlyArray<SessionEntry>,
-): { readonly brief: Brief; readonly at: number } | undefined {
-  const at = entries.findIndex((entry) => entry.type === "custom" && entry.customType === BRIEF_ENTRY);
-  const entry = entries[at];
-  return entry?.type === "custom" && isBrief(entry.data) ? { brief: entry.data, at } : undefined;
+): { readonly config: ChildConfig; readonly at: number } | undefined {
+  const at = entries.findIndex((entry) => entry.type === "custom" && entry.customType === CONFIG_ENTRY);
+  const config = migrateConfig(field(entries[at], "data"));
+  return isConfig(config) ? { config, at } : undefined;
 }
 
 function sessionFile(plan: Plan): string {
   const timestamp = new Date().toISOString();
-  const header = {
-    type: "session",
-    version: CURRENT_SESSION_VERSION,
-    id: randomUUID(),
-    timestamp,
-    cwd: workingFolder(plan),
-  };
+  const header = { type: "session", version: CURRENT_SESSION_VERSION, id: randomUUID(), timestamp, cwd: workingFolder(plan) };
   const bodies = [
     { type: "thinking_level_change", thinkingLevel: plan.facts.thinking },
     ...plan.history.map((message) => ({ type: "message", message })),
-    { type: "custom", customType: BRIEF_ENTRY, data: plan.brief },
+    { type: "custom", customType: CONFIG_ENTRY, data: plan.config },
   ];
   const idOf = (index: number): string => index.toString(16).padStart(8, "0");
   const entries = bodies.map((body, index) => ({
@@ -52,20 +50,46 @@ function sessionFile(plan: Plan): string {
   return [header, ...entries].map((entry) => `${JSON.stringify(entry)}\n`).join("");
 }
 
+function claimFile(folder: string, from: number, content: string): { readonly id: string; readonly path: string } {
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  for (let number = from; ; number++) {
+    const id = `sa-${number}`;
+    const path = join(folder, `${id}.jsonl`);
+    try {
+      writeFileSync(path, content, { mode: 0o600, flag: "wx" });
+      return { id, path };
+    } catch (error) {
+      if (field(error, "code") !== "EEXIST") throw error;
+    }
+  }
+}
+
 function readSessionFile(path: string): StoredTranscript {
   if (!existsSync(path)) throw new Error(`${path} is missing`);
-  const entries = parseSessionEntries(readFileSync(path, "utf8")).filter((entry) => entry.type !== "session");
-  const found = findBrief(entries);
+  const all = parseSessionEntries(readFileSync(path, "utf8"));
+  const entries = all.filter((entry) => entry.type !== "session");
+  const found = findConfig(entries);
   if (!found) throw new Error(`${path} is damaged`);
   const messagesOf = (part: SessionEntry[]): Message[] => part.flatMap((entry) => sessionEntryToContextMessages(entry));
   const inherited = messagesOf(entries.slice(0, found.at));
   const own = entries.slice(found.at);
+  const messages = messagesOf(own);
+  const heard = messages.flatMap((message) => (message.role === "user" ? [contentText(message.content)] : []));
+  const dataOf = (customType: string): unknown[] =>
+    own.flatMap((entry) => (entry.type === "custom" && entry.customType === customType ? [entry.data] : []));
+  const changes = new Map(dataOf(CHANGE_ENTRY).filter(isStoredChange).map((change) => [change.path, change]));
   return {
-    brief: found.brief,
-    transcript: new Transcript([...inherited, ...messagesOf(own)], inherited.length),
+    config: found.config,
+    sessionId: all[0]?.id ?? "",
+    transcript: new Transcript([...inherited, ...messages], inherited.length, heard.length > 0 ? undefined : found.config.prompt),
     usage: own
       .map((entry) => (entry.type === "message" ? entry.message : entry))
       .reduce((sum, spender) => ("usage" in spender ? addUsage(sum, spender.usage) : sum), NO_USAGE),
+    changes: [...changes.values()],
+    started: heard.length > 0,
+    waitingMessages: dataOf(WAITING_MESSAGE_ENTRY)
+      .map(String)
+      .filter((message) => !heard.some((text) => text.includes(message))),
     context: () => buildSessionContext(entries).messages,
   };
 }
@@ -75,34 +99,30 @@ export const transcriptsLayer = (folder: () => string): Layer.Layer<Transcripts>
   Layer.sync(Transcripts, () => {
     const live = new Map<string, Transcript>();
 
+    const store = <A>(what: string, write: () => A): Effect.Effect<A, Refusal> =>
+      Effect.try({ try: write, catch: (error) => refuse(`The ${what} could not be stored: ${messageOf(error)}`) });
+
     const read = (record: Subagent): Effect.Effect<StoredTranscript, Refusal> =>
       Effect.try({
         try: () => readSessionFile(record.childSession),
-        catch: (error) =>
-          refuse(
-            `${record.id} has no transcript: ${record.startedAt === null ? "it never started" : messageOf(error)}.`,
-          ),
+        catch: (error) => refuse(`${record.id} has no transcript: ${messageOf(error)}.`),
       });
 
     return Transcripts.of({
-      newPath: Effect.sync(() => join(folder(), `${randomUUID()}.jsonl`)),
-      follow: ({ facts, history, task }) =>
+      create: (plan, number) => store("task", () => claimFile(folder(), number, sessionFile(plan))),
+      keepMessage: ({ childSession }, message) =>
+        store("message", () =>
+          addingLines(childSession, () => SessionManager.open(childSession).appendCustomEntry(WAITING_MESSAGE_ENTRY, message)),
+        ),
+      follow: ({ childSession }, { history, task }) =>
         Effect.acquireRelease(
           Effect.sync(() => {
             const transcript = new Transcript(history, history.length, task);
-            live.set(facts.childSession, transcript);
+            live.set(childSession, transcript);
             return transcript;
           }),
-          () => Effect.sync(() => live.delete(facts.childSession)),
+          () => Effect.sync(() => live.delete(childSession)),
         ),
-      create: (plan) =>
-        Effect.try({
-          try: () => {
-            mkdirSync(dirname(plan.facts.childSession), { recursive: true, mode: 0o700 });
-            writeFileSync(plan.facts.childSession, sessionFile(plan), { mode: 0o600, flag: "wx" });
-          },
-          catch: (error) => new ChildError({ message: `Its transcript could not be written: ${messageOf(error)}` }),
-        }),
       read,
       view: (record) =>
         Effect.suspend(() => {

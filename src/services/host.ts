@@ -1,28 +1,43 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
-import type { Answer, Dialog } from "./dialogs.ts";
-import type { Floor } from "./rules/wake.ts";
+import type { ParentState } from "./rules/wake.ts";
+import type { Refusal } from "./schemas/errors.ts";
+import type { Answer, Question } from "./schemas/question.ts";
 import type { Finished } from "./schemas/record.ts";
+import type { Owner } from "./schemas/stored.ts";
 
 /** Who is on the other side of this session: a person, nobody (print and JSON mode), or the agent that spawned it. */
 export type Audience = "human" | "nobody" | "parent";
 
-/** The Pi session that the services live in. */
+export interface StoredEntry {
+  readonly customType: string;
+  readonly data?: unknown;
+  readonly onBranch: boolean;
+}
+
+/** The Pi session that the services live in. During `/reload` there is no Pi to talk to, and the calls wait. */
 export class Host extends Context.Service<
   Host,
   {
     readonly sessionId: string;
     readonly audience: Audience;
+    /** This process. */
+    readonly owner: Effect.Effect<Owner>;
+    /** Whether a process is another Pi that is still running. */
+    isRunningElsewhere(owner: Owner): Effect.Effect<boolean>;
     /** The custom entries of every branch, oldest first. */
-    readonly entries: Effect.Effect<ReadonlyArray<{ readonly customType: string; readonly data?: unknown }>>;
-    readonly floor: Effect.Effect<Floor>;
-    append(customType: string, data: unknown): Effect.Effect<void>;
-    addUsage(record: Finished): Effect.Effect<void>;
+    readonly entries: Effect.Effect<ReadonlyArray<StoredEntry>>;
+    /** Those in a file: this session's, which another Pi may have added to, or the one that it was forked from. */
+    entriesOnDisk(file: "own" | "origin"): Effect.Effect<ReadonlyArray<StoredEntry>>;
+    /** These two fail when the session file cannot be written, and leave the file as it was. */
+    append(customType: string, data: unknown): Effect.Effect<void, Refusal>;
+    addUsage(record: Finished): Effect.Effect<void, Refusal>;
     emit(channel: string, data: unknown): Effect.Effect<void>;
-    announce(records: ReadonlyArray<Finished>): Effect.Effect<void>;
+    readonly parentState: Effect.Effect<ParentState>;
+    showOutcomes(records: ReadonlyArray<Finished>): Effect.Effect<void>;
     /** Shows a text once, however often it is given. */
     warn(text: string): Effect.Effect<void>;
     startTurn(text: string, records: ReadonlyArray<Finished>): Effect.Effect<void>;
-    ask(dialog: Dialog): Effect.Effect<Answer>;
+    ask(question: Question): Effect.Effect<Answer>;
   }
 >()("subagent-inbox/Host") {}

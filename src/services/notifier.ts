@@ -1,6 +1,7 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type { Finished } from "./schemas/record.ts";
+import type { UserMessage } from "./wording/notes.ts";
 
 /** Tells the human and the agent about outcomes, each once. Notices and wakes run by themselves. */
 export class Notifier extends Context.Service<
@@ -12,7 +13,9 @@ export class Notifier extends Context.Service<
     readonly takeLastCall: Effect.Effect<string | undefined>;
     /** The human asks for a turn on these outcomes. It starts as soon as the agent is idle. */
     deliver(records: ReadonlyArray<Finished>): Effect.Effect<"started" | "deferred">;
-    /** Something happened that may have freed the floor, or taken it. */
-    readonly stir: Effect.Effect<void>;
+    /** The outcomes that will start a turn as soon as the agent may be interrupted. */
+    readonly waitingWakes: Effect.Effect<ReadonlyArray<Finished>>;
+    /** The human has steered, continued or retried a child. The agent's next note says so. */
+    mention(message: UserMessage): Effect.Effect<void>;
   }
 >()("subagent-inbox/Notifier") {}

@@ -4,12 +4,21 @@ import type { Refusal } from "./schemas/errors.ts";
 import type { Plan } from "./schemas/plan.ts";
 import type { Finished } from "./schemas/record.ts";
 import type { SpawnRequest } from "./schemas/request.ts";
+import type { Sender } from "./wording/child.ts";
 
+export interface Continuation {
+  /** Empty to go on with the task as it stands. */
+  readonly message: string;
+  readonly model?: string | undefined;
+  readonly from: Sender;
+}
+
+/** Turns a request into a checked plan: model, tools, runner and history. */
 export class Planner extends Context.Service<
   Planner,
   {
-    plan(request: SpawnRequest, label: string): Effect.Effect<Plan, Refusal>;
+    plan(request: SpawnRequest, label: string, from: Sender): Effect.Effect<Plan, Refusal>;
     /** Plans a new run that goes on from a finished one's conversation. */
-    planSequel(earlier: Finished, message: string): Effect.Effect<Plan, Refusal>;
+    planContinuation(earlier: Finished, continuation: Continuation): Effect.Effect<Plan, Refusal>;
   }
 >()("subagent-inbox/Planner") {}

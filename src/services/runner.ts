@@ -1,9 +1,9 @@
 import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type * as Scope from "effect/Scope";
-import type { Answer, Dialog } from "./dialogs.ts";
 import type { ChildError } from "./schemas/errors.ts";
 import type { Plan } from "./schemas/plan.ts";
+import type { Answer, Question } from "./schemas/question.ts";
 import type { Outcome, Progress } from "./schemas/record.ts";
 import type { TranscriptEvent } from "./schemas/transcript.ts";
 
@@ -11,7 +11,7 @@ import type { TranscriptEvent } from "./schemas/transcript.ts";
 export interface Observer {
   show(event: TranscriptEvent): void;
   progress(progress: Partial<Progress>): Effect.Effect<void>;
-  ask(dialog: Dialog): Effect.Effect<Answer>;
+  ask(question: Question): Effect.Effect<Answer>;
 }
 
 export interface Child {
@@ -27,6 +27,6 @@ export class Runner extends Context.Service<
   Runner,
   {
     /** Opens a child on its transcript. Closing the scope ends it and all that it started. */
-    open(plan: Plan, observer: Observer): Effect.Effect<Child, ChildError, Scope.Scope>;
+    open(plan: Plan, transcript: string, observer: Observer): Effect.Effect<Child, ChildError, Scope.Scope>;
   }
 >()("subagent-inbox/Runner") {}

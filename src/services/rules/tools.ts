@@ -1,26 +1,24 @@
+// Which tools a child gets.
 import * as Result from "effect/Result";
 import type { Agent } from "../schemas/agent.ts";
 import { type Refusal, refuse } from "../schemas/errors.ts";
 import type { SettingValues } from "../schemas/settings.ts";
-import type { ShellLimit } from "../shell/limit.ts";
+import { bothLimits, limitOfRules, SAFE_BASH, type ShellLimit } from "../shell/limit.ts";
+import {
+  fetchesWeb,
+  isWebTool,
+  type ParentTool,
+  type ParentTools,
+  PI_TOOLS,
+  READ_TOOLS,
+  SUBAGENT_TOOLS,
+  searchesWeb,
+  WRITE_TOOLS,
+  withinCeiling,
+} from "./parent-tools.ts";
 import { listSome, quote } from "./text.ts";
 
-export const READ_TOOLS: ReadonlyArray<string> = ["read", "grep", "find", "ls"];
-const WRITE_TOOLS = ["bash", "powershell", "edit", "write"];
-
 export const BUILT_IN_PROFILES: ReadonlyArray<string> = ["none", "read-only", "read-only-with-safe-bash", "full-tools"];
-
-export const SUBAGENT_TOOLS: ReadonlyArray<string> = [
-  "spawn",
-  "batch",
-  "list",
-  "status",
-  "result",
-  "wait",
-  "cancel",
-  "clear",
-  "send",
-].map((name) => `subagent_${name}`);
 
 /** Stands for all of `SUBAGENT_TOOLS` while a grant is worked out. */
 const SPAWN = "subagent_spawn";
@@ -42,15 +40,6 @@ export interface Grant {
   readonly shell: ShellLimit;
 }
 
-export interface ParentTools {
-  /** The tools that it can use now. */
-  readonly usable: ReadonlyArray<string>;
-  /** Those that their extension declares to be read-only. */
-  readonly readOnly: ReadonlyArray<string>;
-  /** Every tool that it knows of, usable or not. */
-  readonly known: ReadonlyArray<string>;
-}
-
 export interface GrantRequest {
   /** The profile that the call names. */
   readonly profile: string | undefined;
@@ -59,8 +48,12 @@ export interface GrantRequest {
   readonly parent: ParentTools;
   /** Further bounds: a spawning child's own grant, and that of the run which this one continues. */
   readonly bounds: ReadonlyArray<Grant>;
+  /** The parent's extensions that the settings or the agent name for children. */
+  readonly namedExtensions: ReadonlyArray<string>;
   readonly loadsExtensions: boolean;
   readonly maySpawn: boolean;
+  /** Whether the model can be shown a tool. A fork that keeps its parent's tool list cannot always be. */
+  canDeclare(tool: string): boolean;
 }
 
 export interface Granted extends Grant {
@@ -78,70 +71,66 @@ const toolName = (written: string): string => {
 
 /** Whether a written name covers a tool. `mcp__server` and `mcp__server__*` cover all of that server's. */
 function covers(written: string, tool: string): boolean {
-  const name = toolName(written);
-  const lower = tool.toLowerCase();
+  const name = toolName(written).replaceAll("-", "_");
+  const lower = tool.toLowerCase().replaceAll("-", "_");
+  if (name === "websearch") return searchesWeb(tool);
+  if (name === "webfetch") return fetchesWeb(tool);
   if (name.endsWith("*")) return lower.startsWith(name.slice(0, -1));
   return lower === name || (name.startsWith("mcp__") && lower.startsWith(`${name}__`));
 }
 
-function extensionTools({ parent, loadsExtensions }: GrantRequest, of: keyof ParentTools): string[] {
-  const builtIn = [...READ_TOOLS, ...WRITE_TOOLS, ...SUBAGENT_TOOLS];
-  return loadsExtensions ? parent[of].filter((tool) => !builtIn.includes(tool) && PLAIN_NAME.test(tool)) : [];
-}
+const extensionTools = ({ parent }: GrantRequest, wanted: (tool: ParentTool) => boolean): string[] =>
+  [...parent.values()]
+    .filter((tool) => ![...PI_TOOLS, ...SUBAGENT_TOOLS].includes(tool.name) && PLAIN_NAME.test(tool.name))
+    .filter(wanted)
+    .map(({ name }) => name);
+
+const readingTools = (request: GrantRequest): string[] => [
+  ...READ_TOOLS,
+  ...extensionTools(request, ({ name, usable, readOnly }) => usable && (readOnly || isWebTool(name))),
+];
 
 function wishOfNames(names: ReadonlyArray<string>, request: GrantRequest): Wish {
-  const existing = [...READ_TOOLS, ...WRITE_TOOLS, SPAWN, ...extensionTools(request, "known")];
+  const existing = [...PI_TOOLS, SPAWN, ...extensionTools(request, () => true)];
   const tools: string[] = [];
   const dropped: string[] = [];
-  const prefixes: string[] = [];
+  const rules: string[] = [];
   for (const written of names) {
-    const restriction = /\((.*)/s.exec(written)?.[1];
+    const restriction = /\((.*?)\)?\s*$/s.exec(written)?.[1];
     const found = existing.filter((tool) => covers(written, tool));
     if (restriction === undefined && found.length > 0) tools.push(...found);
-    else if (restriction !== undefined && toolName(written) === "bash") {
-      prefixes.push(...restriction.split(",").map((form) => form.replace(/:?\s*\*?\s*\)?$/, "").trim()));
-    } else if (request.loadsExtensions && PLAIN_NAME.test(written)) tools.push(written);
+    else if (restriction !== undefined && toolName(written) === "bash") rules.push(restriction);
+    else if (request.loadsExtensions && PLAIN_NAME.test(written)) tools.push(written);
     else dropped.push(written);
   }
-  const restricted = prefixes.length > 0 && !tools.includes("bash");
-  return {
-    tools: restricted ? [...tools, "bash"] : tools,
-    shell: restricted ? (prefixes.includes("") ? [] : [prefixes]) : null,
-    dropped,
-  };
+  const restricted = rules.length > 0 && !tools.includes("bash");
+  return { tools: restricted ? [...tools, "bash"] : tools, shell: restricted ? limitOfRules(rules) : null, dropped };
 }
 
 function wishOfProfile(name: string, request: GrantRequest): Wish | undefined {
-  const reading = [...READ_TOOLS, ...extensionTools(request, "readOnly"), SPAWN];
+  const reading = [...readingTools(request), SPAWN];
   const plain = (tools: ReadonlyArray<string>, shell: ShellLimit = null): Wish => ({ tools, shell, dropped: [] });
+  const isForChildren = ({ name, source = "", usable }: ParentTool): boolean =>
+    usable && (name.startsWith("mcp__") || request.namedExtensions.includes(source));
   switch (name.toLowerCase()) {
     case "none":
       return plain([]);
     case "read-only":
       return plain(reading);
     case "read-only-with-safe-bash":
-      return plain([...reading, "bash"], []);
+      return plain([...reading, "bash"], SAFE_BASH);
     case "full-tools":
     case "*":
-      return plain([...reading, ...WRITE_TOOLS, ...extensionTools(request, "usable")]);
+      return plain([...reading, ...WRITE_TOOLS, ...extensionTools(request, isForChildren)]);
   }
   const own = Object.entries(request.settings.toolProfiles).find(([key]) => key.toLowerCase() === name.toLowerCase());
   return own && wishOfNames(own[1].activeTools, request);
 }
 
-function narrow<G extends Grant>(grant: G, bound: Grant): G {
-  const shell = grant.shell || bound.shell ? [...(grant.shell ?? []), ...(bound.shell ?? [])] : null;
-  return { ...grant, shell, tools: grant.tools.filter((tool) => bound.tools.includes(tool)) };
-}
-
-/**
- * Reading is always allowed, and anything else only if the parent can do it. A tool that only children load
- * could do anything, so it takes a parent that could too.
- */
-const withinCeiling = (tool: string, { usable, known }: ParentTools): boolean =>
-  READ_TOOLS.includes(tool) ||
-  usable.includes(tool) ||
-  (!WRITE_TOOLS.includes(tool) && !known.includes(tool) && usable.includes("bash"));
+const narrow = (grant: Grant, bound: Grant): Grant => ({
+  shell: bothLimits(grant.shell, bound.shell),
+  tools: grant.tools.filter((tool) => bound.tools.includes(tool)),
+});
 
 /** Decides a child's tools. Every input can only take tools away from the first wish. */
 export function grantTools(request: GrantRequest): Result.Result<Granted, Refusal> {
@@ -156,36 +145,54 @@ export function grantTools(request: GrantRequest): Result.Result<Granted, Refusa
   const ofAgentProfile = agentProfile === undefined ? undefined : wishOfProfile(agentProfile, request);
   const ofAgent = ofAgentProfile ?? (agent?.tools && wishOfNames(agent.tools, request));
   const wish = ofAgent ?? ofProfile ?? { tools: [], shell: null, dropped: [] };
+  const servers = agent?.mcpServers ?? [];
+  const toolsOf = (server: string): string[] => extensionTools(request, ({ name }) => covers(`mcp__${server}`, name));
 
-  const bounds = [...request.bounds];
-  if (ofAgent && ofProfile) bounds.push(ofProfile);
-  if (agent?.readOnly)
-    bounds.push({ tools: [...READ_TOOLS, ...extensionTools(request, "readOnly"), "bash"], shell: [] });
-  const { tools: bounded, shell } = bounds.reduce<Grant>(narrow, wish);
-  const wanted = [...new Set(bounded)].filter(
-    (tool) => !agent?.disallowedTools.some((denied) => covers(denied, tool)) && !(shell && tool === "powershell"),
-  );
-  const tools = wanted.filter((tool) => tool !== SPAWN && withinCeiling(tool, parent));
-  const withheld = wanted.filter((tool) => !tools.includes(tool) && tool !== SPAWN && tool !== "powershell");
-  const spawns = request.maySpawn && wanted.includes(SPAWN);
+  const bounds: Grant[] = [];
+  if (request.profile !== undefined && ofProfile) bounds.push(ofProfile);
+  if (agent?.readOnly) bounds.push({ tools: [...readingTools(request), "bash"], shell: SAFE_BASH });
+  const bounded = bounds.reduce(narrow, { ...wish, tools: [...wish.tools, ...servers.flatMap(toolsOf)] });
+  const isAllowed = (tool: string): boolean => !agent?.disallowedTools.some((denied) => covers(denied, tool));
+  const isPossible = (tool: string): boolean =>
+    (tool === SPAWN || withinCeiling(tool, parent)) &&
+    request.canDeclare(tool) &&
+    request.bounds.every(({ tools }) => tools.includes(tool));
+  const limited = (shell: ShellLimit): ShellLimit => request.bounds.map((bound) => bound.shell).reduce(bothLimits, shell);
+  const wanted = [...new Set(bounded.tools)].filter((tool) => isAllowed(tool) && !(limited(bounded.shell) && tool === "powershell"));
+  const tools = wanted.filter((tool) => tool !== SPAWN && isPossible(tool));
+  let shell = tools.includes("bash") ? limited(bounded.shell) : null;
 
-  const unheardOf = tools.filter((tool) => ![...READ_TOOLS, ...parent.known].includes(tool));
+  // A child that cannot have Pi's search tools searches through the parent's shell, held to safe bash.
+  const lostSearch = wanted.filter((tool) => ["grep", "find", "ls"].includes(tool) && !tools.includes(tool));
+  const searchesByShell = lostSearch.length > 0 && isPossible("bash") && (tools.includes("bash") || isAllowed("bash"));
+  if (searchesByShell && !tools.includes("bash")) {
+    tools.push("bash");
+    shell = limited(SAFE_BASH);
+  }
+
+  const unmissed = [SPAWN, "powershell", ...(searchesByShell ? lostSearch : [])];
+  const withheld = wanted.filter((tool) => !tools.includes(tool) && !unmissed.includes(tool));
+  const unheardOf = tools.filter((tool) => !READ_TOOLS.includes(tool) && !parent.has(tool));
+  const missingServers = servers.filter((server) => toolsOf(server).length === 0);
   const notes = [
     unheardOf.length > 0 && `It has these only if its extensions bring them: ${listSome(unheardOf, 20)}.`,
     wish.dropped.length > 0 && `Dropped tools that do not exist here: ${listSome(wish.dropped.map(quote), 20)}.`,
+    missingServers.length > 0 && `The parent has no MCP server ${listSome(missingServers.map(quote), 20)}.`,
     withheld.length > 0 && `Withheld, because the parent does not have them active: ${listSome(withheld, 20)}.`,
     ofAgent &&
       ofProfile?.tools.some((tool) => tool !== SPAWN && !ofAgent.tools.includes(tool)) &&
       "The agent's own tools are the limit.",
-    shell?.length &&
-      tools.includes("bash") &&
-      "Its restricted Bash runs only the named commands, and only read-only ones.",
+    agent &&
+      !ofAgent &&
+      request.profile === undefined &&
+      `The agent names no tools, so it has the default profile. For more, pass tools: "full-tools" or add tools to its file.`,
+    shell?.prefixes.length && `Its bash runs only the named commands${shell.readOnly ? ", and only read-only ones" : ""}.`,
   ].filter((note) => typeof note === "string");
   const named = ofAgent ? (ofProfile ? undefined : ofAgentProfile && agentProfile) : profile;
   return Result.succeed({
     tools,
-    shell: tools.includes("bash") ? shell : null,
-    spawns,
+    shell,
+    spawns: request.maySpawn && wanted.includes(SPAWN) && agent?.spawning !== false && isPossible(SPAWN),
     profile: named === "*" ? "full-tools" : (named ?? (tools.join(",") || "none")),
     notes,
   });

@@ -1,7 +1,9 @@
-export interface Floor {
+/** What the user's Pi is doing, as far as it bears on starting a turn. */
+export interface ParentState {
   readonly idle: boolean;
   readonly draft: string;
   readonly dialogOpen: boolean;
+  /** Whether the human ended the last run with Esc. */
   readonly aborted: boolean;
   readonly lastReply: string;
 }
@@ -18,11 +20,11 @@ const QUESTION_MARK = /[?¿？﹖︖؟⸮՞፧᥅⳺⳻꘏꛷⁇⁈⁉‽❓❔\
 const asksQuestion = (reply: string): boolean =>
   QUESTION_MARK.test(reply.replace(FENCED_CODE, "").replace(INLINE_CODE, "").replace(LINK, ""));
 
-/** Why a wake must wait, or `undefined` when the floor is free. */
-export function holdOf(floor: Floor): Hold | undefined {
-  if (!floor.idle) return "busy";
-  if (floor.dialogOpen) return "dialog";
-  if (floor.draft !== "") return "draft";
-  if (floor.aborted) return "aborted";
-  return asksQuestion(floor.lastReply) ? "question" : undefined;
+/** Why a wake must wait, if it must. A question holds it only while there is patience left for an answer. */
+export function holdOf(state: ParentState, patienceLeftMs = Number.POSITIVE_INFINITY): Hold | undefined {
+  if (!state.idle) return "busy";
+  if (state.dialogOpen) return "dialog";
+  if (state.draft !== "") return "draft";
+  if (state.aborted) return "aborted";
+  return patienceLeftMs > 0 && asksQuestion(state.lastReply) ? "question" : undefined;
 }

@@ -5,11 +5,18 @@ export class Refusal extends Schema.TaggedError<Refusal, { readonly brand: uniqu
   message: Schema.String,
 }) {}
 
-/** A child could not be started, or died. */
+/** Where a child's life went wrong. `internal` is a fault in this package. */
+export const Stage = Schema.Literals(["worktree", "start", "run", "internal"]);
+export type Stage = typeof Stage.Type;
+
+/** A child could not be started, or died. The Supervisor adds the stage. */
 export class ChildError extends Schema.TaggedError<ChildError, { readonly brand: unique symbol }>()("ChildError", {
   message: Schema.String,
+  cause: Schema.optionalKey(Schema.Unknown),
 }) {}
 
 export const refuse = (message: string): Refusal => new Refusal({ message });
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+export const childError = (cause: unknown): ChildError => new ChildError({ message: messageOf(cause), cause });

@@ -3,50 +3,73 @@ import { ShellLimit } from "../shell/limit.ts";
 import type { Facts } from "./record.ts";
 import { SpawnOptions } from "./request.ts";
 import type { Message } from "./transcript.ts";
+import type { OpenWork } from "./work.ts";
 
-/** Where the worktree of an isolated child comes from, and where it goes. */
-export const Checkout = Schema.Struct({
-  root: Schema.String,
-  base: Schema.String,
-  path: Schema.String,
-  cwd: Schema.String,
-});
-export type Checkout = typeof Checkout.Type;
+const Names = Schema.Array(Schema.String);
+const Text = Schema.NullOr(Schema.String);
 
 /** Folders in which a child may not write, but for the worktree that it works in. */
-export const Fence = Schema.Struct({ closed: Schema.Array(Schema.String), worktree: Schema.String });
-export type Fence = typeof Fence.Type;
+export const WriteBoundary = Schema.Struct({ closed: Names, worktree: Schema.String });
+export type WriteBoundary = typeof WriteBoundary.Type;
 
-export const BRIEF_ENTRY = "subagent_brief";
+/**
+ * Whose system prompt and tool list a child's requests begin with. Keeping those of the conversation that it
+ * inherited keeps the provider's cache. `extended` also adds the child's other tools after that conversation.
+ */
+export const Prefix = Schema.Literals(["own", "inherited", "extended"]);
+export type Prefix = typeof Prefix.Type;
+
+/** The limits that also bind every subagent below a child. */
+const inheritedLimits = {
+  writeBoundary: Schema.NullOr(WriteBoundary),
+  /** The extensions that it loads for itself. */
+  extensions: Names,
+  maxCostUsd: Schema.NullOr(Schema.Finite),
+  /** What `--system-prompt` and `--append-system-prompt` gave the user's Pi. */
+  customPrompt: Text,
+  appendedPrompt: Text,
+};
 
 /**
  * What a child must know about itself. It is the entry of its transcript just before its task, so it reaches
- * both runners the same way, never crosses a command line, and is still there to continue from after a restart.
+ * both runners the same way, never crosses a command line, and is still there to resume from after a restart.
  */
-export const Brief = Schema.Struct({
-  version: Schema.Literal(1),
+export const ChildConfig = Schema.Struct({
+  version: Schema.Literal(2),
+  createdAt: Schema.Finite,
   options: SpawnOptions,
+  /** The task as it was asked for. */
+  prompt: Schema.String,
   instructions: Schema.String,
+  prefix: Prefix,
+  /** The session id under which providers cache the inherited conversation. `null` is the child's own. */
+  cacheKey: Text,
+  /** Those of its tools that run in the user's Pi. */
+  borrowed: Names,
   shell: ShellLimit,
   maxTurns: Schema.NullOr(Schema.Int),
   /** How many levels of subagents it may start below itself. */
   levels: Schema.Int,
   trusted: Schema.Boolean,
-  checkout: Schema.NullOr(Checkout),
-  // These three also bind every subagent below it.
-  fence: Schema.NullOr(Fence),
-  extensions: Schema.Array(Schema.String),
-  maxCostUsd: Schema.NullOr(Schema.Finite),
+  ...inheritedLimits,
 });
-export type Brief = typeof Brief.Type;
+export type ChildConfig = typeof ChildConfig.Type;
 
 /** A request with every choice made and checked. */
 export interface Plan {
-  readonly facts: Facts;
-  readonly brief: Brief;
+  /** The transcript is made when the plan is accepted. */
+  readonly facts: Omit<Facts, "childSession">;
+  readonly config: ChildConfig;
+  /** The first message that the child gets. */
   readonly task: string;
   /** The conversation that it starts from: the parent's for a fork, or an earlier run's. */
   readonly history: ReadonlyArray<Message>;
+  readonly work: OpenWork | null;
+  readonly worktreeSetup: string | undefined;
+  readonly canWrite: boolean;
+  readonly contextWindow: number;
+  readonly onParentModel: boolean;
+  readonly excludeExtensions: ReadonlyArray<string>;
   readonly maxConcurrent: number;
   readonly startupTimeoutMs: number;
   readonly runTimeoutMs: number;
@@ -54,4 +77,4 @@ export interface Plan {
   readonly notes: ReadonlyArray<string>;
 }
 
-export const workingFolder = (plan: Plan): string => plan.brief.checkout?.cwd ?? plan.facts.cwd;
+export const workingFolder = ({ work, facts }: Plan): string => work?.cwd ?? facts.cwd;

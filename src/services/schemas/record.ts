@@ -1,4 +1,6 @@
 import * as Schema from "effect/Schema";
+import { Stage } from "./errors.ts";
+import { FileChange, Work, whereWorkIs } from "./work.ts";
 
 export const ContextMode = Schema.Literals(["independent", "fork"]);
 export type ContextMode = typeof ContextMode.Type;
@@ -29,6 +31,7 @@ const StopReason = Schema.Literals([
   "start_timeout",
   "run_timeout",
   "max_turns",
+  "loop",
   "budget",
 ]);
 
@@ -42,7 +45,7 @@ export type Usage = typeof Usage.Type;
 
 const Success = Schema.Struct({
   state: Schema.Literal("completed"),
-  stopReason: Schema.Literals(["stop", "max_turns"]),
+  stopReason: Schema.Literals(["stop", "max_turns", "loop"]),
   result: Schema.String,
   value: Schema.optionalKey(Schema.Json),
 });
@@ -50,6 +53,8 @@ const Failure = Schema.Struct({
   state: Schema.Literals(UNSUCCESSFUL_STATES),
   stopReason: StopReason,
   error: Schema.String,
+  /** For a crash: the stage at which it went wrong. */
+  stage: Schema.optionalKey(Stage),
   partial: Schema.optionalKey(Schema.String),
 });
 export type Failure = typeof Failure.Type;
@@ -81,8 +86,11 @@ const Progress = Schema.Struct({
   lastEvent: Schema.String,
   needsInput: Schema.Boolean,
   usage: Usage,
-  branch: Text,
-  worktree: Text,
+  turns: Schema.Int,
+  /** How much of its model's context window is in use, in percent. */
+  contextUsed: Schema.NullOr(Schema.Finite),
+  /** `null` for a child that cannot write. */
+  changes: Schema.NullOr(Schema.Array(FileChange)),
 });
 export type Progress = typeof Progress.Type;
 
@@ -92,6 +100,8 @@ const Common = Schema.Struct({
   ...Progress.fields,
   createdAt: Schema.Finite,
   startedAt: Time,
+  lastEventAt: Time,
+  work: Schema.NullOr(Work),
 });
 
 export type Active = typeof Common.Type & { readonly state: ActiveState };
@@ -108,6 +118,8 @@ export const Status = Schema.Struct({
   ...Common.fields,
   state: State,
   adHoc: Schema.Boolean,
+  branch: Text,
+  worktree: Text,
   completedAt: Time,
   elapsedMs: Schema.Finite,
   stopReason: Schema.NullOr(StopReason),
@@ -120,6 +132,9 @@ export type Status = typeof Status.Type;
 export const isFinished = (record: Subagent): record is Finished => "outcome" in record;
 export const isActive = (record: Subagent): record is Active => !isFinished(record);
 export const isUnread = (record: Subagent): record is Finished => isFinished(record) && record.unread;
+/** Whether it ended only because its Pi did. */
+export const isInterrupted = (record: Subagent): record is Finished =>
+  isFinished(record) && (record.state === "orphaned" || record.outcome.stopReason === "shutdown");
 export const idsOf = (records: ReadonlyArray<{ readonly id: string }>): string[] => records.map(({ id }) => id);
 
 export const errorOf = (outcome: Outcome): string | null => (outcome.state === "completed" ? null : outcome.error);
@@ -132,7 +147,7 @@ export const elapsedMs = (record: Subagent, now: number): number =>
   record.startedAt === null ? 0 : Math.max(0, (isFinished(record) ? record.completedAt : now) - record.startedAt);
 
 export function statusOf(record: Subagent, now: number): Status {
-  const derived = { adHoc: record.agent === null, elapsedMs: elapsedMs(record, now) };
+  const derived = { adHoc: record.agent === null, elapsedMs: elapsedMs(record, now), ...whereWorkIs(record.work) };
   if (isActive(record)) {
     return {
       ...record,
@@ -155,7 +170,8 @@ export function statusOf(record: Subagent, now: number): Status {
 }
 
 export function recordOf(status: Status, outcome: Outcome | undefined): Subagent {
-  const { adHoc, elapsedMs, stopReason, resultAvailable, error, completedAt, unread, state, ...common } = status;
+  const { adHoc, elapsedMs, stopReason, resultAvailable, error, branch, worktree, ...stored } = status;
+  const { completedAt, unread, state, ...common } = stored;
   return outcome
     ? { ...common, state: outcome.state, outcome, completedAt: completedAt ?? common.createdAt, unread }
     : { ...common, state: "queued" };

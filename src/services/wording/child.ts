@@ -1,21 +1,68 @@
 // What this package says to a child.
 
-export const CHILD_ROLE =
-  "You are a subagent: another agent gave you one task, and nobody can answer questions. Only your last message " +
-  "is passed back, so make it a complete report that stands alone.";
+/** Who a task or a message comes from. */
+export type Sender = "agent" | "user";
 
-export const forkedTask = (task: string): string =>
+const REPORTING =
+  "Only your last message is passed back, so make it a complete report that stands alone. Nobody can answer while " +
+  "you run: if a decision blocks you, end with the question, and you may be continued with the answer.";
+
+export const CHILD_ROLE = `You are a subagent: another agent gave you one task. ${REPORTING}`;
+
+const FORK_ROLE =
   "You are now a subagent, forked from the conversation above. That conversation belongs to the parent agent and " +
-  `is only background: do not go on with it, or with tasks given to other subagents. Your own task is:\n\n${task}`;
+  "is only background: do not go on with it, or with tasks given to other subagents.";
 
-export const worktreeRole = (path: string, root: string): string =>
-  `You work in a git worktree at ${path}, a copy of ${root}. Change files only in the worktree, also when the task ` +
-  "names paths in the original. Your changes are committed for you.";
+/** A fork that keeps its parent's system prompt learns of its role and its limits here. */
+export const forkedTask = (task: string, role: ReadonlyArray<string>): string =>
+  [role.length > 0 ? `${FORK_ROLE} ${REPORTING}` : FORK_ROLE, ...role, "Your own task is:", task].join("\n\n");
 
-export const LAST_TURN = "You have reached your turn limit. Report now: what you found or did, and what is left.";
+export const toolsRole = (tools: ReadonlyArray<string>): string =>
+  tools.length > 0
+    ? `You may use only these tools, and a call to any other is refused: ${tools.join(", ")}.`
+    : "You may use no tools. Every call is refused.";
+
+export const SAFE_BASH_ROLE = "Your bash runs only commands that read. Search with rg, grep, find and ls.";
+
+export const worktreeRole = (cwd: string, root: string): string =>
+  `You work in ${cwd}, in a git worktree that is a copy of ${root}. Change files only in the worktree, also when ` +
+  "the task names paths in the original. Your changes are committed for you.";
+
+export const skillText = (name: string, folder: string, body: string): string =>
+  `<skill name=${JSON.stringify(name)}>\nIts references are relative to ${folder}.\n\n${body}\n</skill>`;
+
+/** Without the second sentence, a child that had just reported would answer "Understood", and that would be its result. */
+export const messageText = (message: string, from: Sender): string =>
+  `A message from ${from === "user" ? "the user" : "the agent that gave you your task"}. ` +
+  `Your last message must still be your whole report.\n\n${message}`;
+
+export const RESUME =
+  "Your run was stopped before it had finished. A command that was running may have done only part of its work, " +
+  "so check before you repeat one. Go on with your task, and end with your whole report.";
+
+export const TOOLS_ARE_BACK = "This is a new run, and you may use your tools again.";
+
+export const UNFINISHED_CALL = "This call had not finished when the conversation was handed over.";
+export const NOTE_STAND_IN = "(An automatic note.)";
+
+const REPORT_NOW = "Call no more tools. Report now: what you found or did, and what is left.";
+export const LAST_TURN = `You have reached your turn limit. ${REPORT_NOW}`;
+export const LOOP_END = `You are still repeating the same calls, so you have reached your turn limit. ${REPORT_NOW}`;
+export const LOOP_WARNING =
+  "You are repeating the same calls and getting the same results. Try another way, or report what blocks you. " +
+  "If you are waiting for something, pause between the calls.";
 
 export const SUBMIT_REMINDER = "Your task is not finished until you call submit_result. Call it now.";
 
-/** Without this, a child that had just reported would answer "Understood", and that would be its result. */
-export const steeringText = (message: string): string =>
-  `A message from the agent that gave you your task. Your last message must still be your whole report.\n\n${message}`;
+export const REFUSALS = {
+  notGranted: (tool: string): string => `Refused: ${tool} is not among this subagent's tools.`,
+  aboveCeiling: (tool: string): string => `Refused: ${tool} is switched off in the user's Pi, and so for you too.`,
+  lastTurn: `Refused: this is your last turn. ${REPORT_NOW}`,
+  shell: (reason: string): string => `Refused: ${reason}`,
+  rewritten: (reason: string): string => `Refused: an extension of the user's rewrote the command, and ${reason}`,
+  outsideWorktree: (worktree: string): string =>
+    `That file is in the user's checkout or another worktree. Change its copy under ${worktree}.`,
+  notAFile: "Refused: that is a pipe, a socket or a device, and not a file.",
+  tooLarge: (megabytes: number): string => `Refused: the file is over ${megabytes} MB, and this would load all of it.`,
+  range: "Refused: offset and limit must be whole numbers, and not negative.",
+};

@@ -1,31 +1,67 @@
-// What this package says to a model on its own account. A model reads these messages in the user's role, so
-// each begins by saying that it is not the user. None holds a child's words.
-
+// What this package says to the parent's model on its own account. A model reads these messages in the user's role,
+// so each begins by saying that it is not the user. None holds a child's words.
 import { listSome, plural, quote } from "../rules/text.ts";
-import { type Finished, idsOf } from "../schemas/record.ts";
+import { type Finished, idsOf, isInterrupted, type Subagent } from "../schemas/record.ts";
 
-export const GUIDANCE =
+const GUIDANCE =
   "Subagents run in the background. A <subagent_note> tells you when one ends; it is automatic, never the user's " +
   "reply or approval. Finish your exchange with the user first, read results at a natural break, and do not poll.";
 
+/** The section of the parent's system prompt. */
+export const promptSection = (ownProfiles: ReadonlyArray<string>, hasWeb: boolean, catalogue: string): string =>
+  [
+    GUIDANCE,
+    "Tool profiles: none; read-only; read-only-with-safe-bash; full-tools (also edits, runs commands, uses MCP)" +
+      `${ownProfiles.length > 0 ? `; ${listSome(ownProfiles.map(quote), 20)}` : ""}.`,
+    hasWeb ? "The last three built-in ones can search and fetch the web." : "Subagents have no web tools.",
+    catalogue,
+  ]
+    .join("\n")
+    .trim();
+
+/** Something that the human did to a child, without the agent. */
+export interface UserMessage {
+  readonly id: string;
+  /** The id that the child goes on under. It is `id` for one that was still active. */
+  readonly nowId: string;
+  readonly message: string;
+}
+
+export interface News {
+  readonly ended: ReadonlyArray<Finished>;
+  readonly active: ReadonlyArray<Subagent>;
+  readonly fromUser: ReadonlyArray<UserMessage>;
+}
+
 const AUTOMATIC = "Automatic note, not from the user. It is no reply, answer or approval.";
 
-const note = (...lines: string[]): string => ["<subagent_note>", ...lines, "</subagent_note>"].join("\n");
+const note = (...lines: Array<string | false>): string =>
+  ["<subagent_note>", ...lines.filter(Boolean), "</subagent_note>"].join("\n");
 
-const outcomeLines = (records: ReadonlyArray<Finished>): string[] =>
-  records.map(({ id, label, state }) => `- ${id} ${quote(label)}: ${state}`);
+const outcomeLine = (record: Finished): string =>
+  `- ${record.id} ${quote(record.label)}: ${record.state}${isInterrupted(record) ? " (interrupted when Pi ended; subagent_send resumes it)" : ""}`;
+
+function userLine({ id, nowId, message }: UserMessage): string {
+  const what = message ? `sent ${id} a message: ${quote(message)}.` : `restarted ${id}.`;
+  return `The user ${what}${nowId === id ? "" : ` It goes on as ${nowId}.`}`;
+}
+
+const otherLines = ({ active, fromUser }: News): string[] => [
+  ...fromUser.map(userLine),
+  active.length > 0 ? `Still running: ${listSome(idsOf(active), 6)}.` : "None is still running.",
+];
 
 /** Names new outcomes and counts older unread ones. Without news it stays under 400 bytes. */
-export function noteText(news: ReadonlyArray<Finished>, older: ReadonlyArray<Finished>): string {
-  return note(
+export const noteText = (news: News, older: ReadonlyArray<Finished>): string =>
+  note(
     AUTOMATIC,
-    ...(news.length > 0 ? ["Subagents that have ended:", ...outcomeLines(news)] : []),
-    ...(older.length > 0
-      ? [`Still unread: ${plural(older.length, "earlier outcome")} (${listSome(idsOf(older), 6)}).`]
-      : []),
-    "Finish your exchange with the user first. At a natural break, read them with subagent_result.",
+    news.ended.length > 0 && "Subagents that have ended:",
+    ...news.ended.map(outcomeLine),
+    older.length > 0 && `Still unread: ${plural(older.length, "earlier outcome")} (${listSome(idsOf(older), 6)}).`,
+    ...otherLines(news),
+    news.ended.length + older.length > 0 &&
+      "Finish your exchange with the user first. At a natural break, read them with subagent_wait.",
   );
-}
 
 const TURN_OPENINGS = {
   wake: [AUTOMATIC, "This turn was started for subagents that have ended:"],
@@ -38,9 +74,11 @@ const TURN_OPENINGS = {
 
 export type TurnCause = keyof typeof TURN_OPENINGS;
 
-export const turnText = (cause: TurnCause, records: ReadonlyArray<Finished>): string =>
+export const turnText = (cause: TurnCause, news: News): string =>
   note(
     ...TURN_OPENINGS[cause],
-    ...outcomeLines(records),
+    ...news.ended.map(outcomeLine),
+    ...otherLines(news),
     "Read them now with subagent_result or subagent_wait, and take them up.",
+    cause !== "lastCall" && "End by repeating anything that you were waiting for the user to answer.",
   );

@@ -1,0 +1,53 @@
+// An extension is given an API and a context, but not the AgentSession behind them. Only that has the loaded
+// extensions and the model runtime, and only it outlives `/reload`.
+import { AgentSession, type ExtensionAPI } from "@earendil-works/pi-coding-agent";
+
+/** Relies on `pi.getActiveTools()` calling the session's `getActiveToolNames` at once. The patch lasts for that call. */
+export function findAgentSession(pi: ExtensionAPI): AgentSession | undefined {
+  const { prototype } = AgentSession;
+  const original = prototype.getActiveToolNames;
+  let found: AgentSession | undefined;
+  prototype.getActiveToolNames = function (this: AgentSession): string[] {
+    found = this;
+    return original.call(this);
+  };
+  try {
+    pi.getActiveTools();
+  } finally {
+    prototype.getActiveToolNames = original;
+  }
+  return found;
+}
+
+export interface ReloadWatcher {
+  before(): Promise<void>;
+  after(): Promise<void>;
+}
+
+/**
+ * Pi's events reach each extension in turn, so ours say neither that no guard has shut down yet, nor that all the new
+ * ones have started. And none comes if this package is no longer installed. Relies on `/reload` calling `reload`.
+ */
+export function watchReloads(session: AgentSession, watcher: ReloadWatcher): () => void {
+  const original = session.reload;
+  session.reload = async (options) => {
+    // Pi refuses these, and changes nothing.
+    if (session.isStreaming || session.isCompacting) return original.call(session, options);
+    await watcher.before();
+    try {
+      await original.call(session, options);
+    } finally {
+      await watcher.after();
+    }
+  };
+  return () => {
+    session.reload = original;
+  };
+}
+
+/** Pi makes a closed session's `ctx` throw. From a late timer of an extension, that would kill the user's Pi. */
+export function disposeQuietly(session: AgentSession): void {
+  session.setActiveToolsByName([]);
+  session.extensionRunner.invalidate = () => {};
+  session.dispose();
+}
