@@ -3,6 +3,7 @@ import { chmodSync, readdirSync, readFileSync, statSync, utimesSync } from "node
 import { join } from "node:path";
 import { afterAll, describe, expect, it } from "vitest";
 import { hardened, refusalOf } from "../../src/services/shell/check.ts";
+import { limitOfRules, SAFE_BASH } from "../../src/services/shell/limit.ts";
 import { makeHome } from "../support/home.ts";
 import { range, seeded } from "../support/random.ts";
 
@@ -198,25 +199,34 @@ const run = (command) =>
 
 describe("safe bash", () => {
   it.each(ALLOWED)("runs %s, and changes nothing", (command) => {
-    expect(refusalOf(command, [])).toBeUndefined();
+    expect(refusalOf(command, SAFE_BASH)).toBeUndefined();
     expect(run(hardened(command))).toMatchObject({ status: 0, stderr: "" });
     expect(snapshot()).toEqual(before);
   });
 
   it("gives git's real answers", () => {
     expect(run(hardened("git diff --name-only; git diff | tail -1")).stdout).toBe("src/a.ts\n+three\n");
-    expect(refusalOf("jq -r .name package.json", [])).toBeUndefined();
+    expect(refusalOf("jq -r .name package.json", SAFE_BASH)).toBeUndefined();
   });
 
   it.each(REFUSED)("refuses %j with a reason", (command) => {
-    expect(refusalOf(command, [])).toMatch(/\w+ \w+/);
+    expect(refusalOf(command, SAFE_BASH)).toMatch(/\w+ \w+/);
   });
 
+  it.each(["git status --short -uall", "git -C src --no-pager diff", "git log -p"])(
+    "still hardens %s where a rule allows all of git",
+    (command) => {
+      expect(refusalOf(command, limitOfRules(["git:*"]))).toBeUndefined();
+      expect(run(hardened(command))).toMatchObject({ status: 0, stderr: "" });
+      expect(snapshot()).toEqual(before);
+    },
+  );
+
   it("keeps every command of a restricted agent to its prefixes", () => {
-    const prefixes = [["git diff", "ls"]];
-    expect(refusalOf("git diff HEAD | ls", prefixes)).toBeUndefined();
+    const limit = { prefixes: [["git diff", "ls"]], readOnly: true };
+    expect(refusalOf("git diff HEAD | ls", limit)).toBeUndefined();
     for (const command of ["git log", "git diff; cat x", "git diff-tree HEAD", "git diff --output=x"])
-      expect(refusalOf(command, prefixes)).toBeDefined();
+      expect(refusalOf(command, limit)).toBeDefined();
   });
 
   it("refuses a forbidden piece however it is joined to allowed ones", () => {
@@ -230,10 +240,10 @@ describe("safe bash", () => {
         .reduce((all, part) => all + random.pick([" | ", " |& ", " && ", " || ", "; ", "\n", " &&\n"]) + part);
     for (const _ of range(3000)) {
       const parts = range(random.int(1, 4)).map(() => random.pick(pieces));
-      expect(refusalOf(joined(parts), []), parts.join("\n")).toBeUndefined();
-      expect(refusalOf(`${joined(parts)} & ls`, [])).toBeDefined();
+      expect(refusalOf(joined(parts), SAFE_BASH), parts.join("\n")).toBeUndefined();
+      expect(refusalOf(`${joined(parts)} & ls`, SAFE_BASH)).toBeDefined();
       const command = joined(parts.toSpliced(random.int(0, parts.length), 0, random.pick(forbidden)));
-      expect(refusalOf(command, []), command).toBeDefined();
+      expect(refusalOf(command, SAFE_BASH), command).toBeDefined();
     }
   });
 
@@ -271,7 +281,7 @@ describe("safe bash", () => {
             .map(() => random.pick(scraps))
             .join("")}`,
       )
-      .filter((command) => command.includes("made") && !refusalOf(command, []));
+      .filter((command) => command.includes("made") && !refusalOf(command, SAFE_BASH));
     expect(passed.length).toBeGreaterThan(200);
     for (const command of new Set(passed)) {
       run(command);

@@ -1,15 +1,15 @@
-// Safe bash. Whatever syntax is not named here is refused.
+// The check behind safe bash and `Bash(...)` rules. Whatever syntax is not named here is refused.
 import { type Command, parse, type Redirection, type SyntaxNode, type Word, type WordPart } from "unbash";
 import { clip } from "../rules/text.ts";
-import { GIT_WRAPPER } from "./git.ts";
-import type { ShellLimit } from "./limit.ts";
-import { GUARDED, HARMLESS } from "./programs.ts";
-import { UNKNOWN_END } from "./rule.ts";
+import { GIT_WRAPPER, gitWithWrites } from "./git.ts";
+import { ruleOf, type ShellLimit, startsWith } from "./limit.ts";
+import { COMPANIONS, GUARDED, HARMLESS } from "./programs.ts";
+import { type Rule, UNKNOWN_END } from "./rule.ts";
 
 const LONGEST_COMMAND = 20_000;
 
 type Reason = string | undefined;
-type Prefixes = NonNullable<ShellLimit>;
+type Limit = NonNullable<ShellLimit>;
 
 /** From the most that is known of a word before it runs to the least. */
 const KINDS = ["fixed", "pattern", "variable", "code"] as const;
@@ -55,10 +55,13 @@ function checkWord({ text, value, parts }: Word, guarded: boolean): Reason {
 const argumentsOf = ({ value, parts }: Word): string[] =>
   kindOf(parts) === "pattern" ? [value + UNKNOWN_END, value + UNKNOWN_END] : [value];
 
-function checkRedirect(redirect: Redirection): Reason {
+function checkRedirect(redirect: Redirection, { prefixes }: Limit): Reason {
   if (redirect.type === "HereDoc") return "here-documents are not allowed";
   const { operator, target, descriptor } = redirect;
   if (!target || descriptor?.type === "FileDescriptorVariable") return "this redirect is not allowed";
+  // A rule names a command and its arguments. Input could be a script for that command, or a file for a companion.
+  if (prefixes.length > 0 && operator.startsWith("<") && target.value !== "/dev/null")
+    return `input from ${operator} is not allowed`;
   if (operator === "<<<") return checkWord(target, false);
   const allowed =
     operator === "<"
@@ -71,62 +74,91 @@ function checkRedirect(redirect: Redirection): Reason {
     : `${operator} ${clip(target.text, 60)} is not allowed. Output may only go to /dev/null`;
 }
 
-function checkCommand({ name, prefix, args, redirects }: Command, prefixes: Prefixes): Reason {
+/** Compares both the text and the values, so that quotes may be in the rule, in the command, or in both. */
+const matches = (line: ReadonlyArray<Word>, prefix: string): boolean =>
+  [line.map(({ text }) => text), line.map(({ value }) => value.replace(/\s/g, UNKNOWN_END))].some((words) =>
+    startsWith(words, prefix),
+  );
+
+/**
+ * Whether an entry names the program that it matched, and so lets it do more than read. `* --version` names none,
+ * and `./scripts/*` does not name `./scripts/../../bin/sh`.
+ */
+const namesProgram = (prefix: string, program: string): boolean =>
+  !prefix.startsWith("*") && (!program.includes("..") || prefix.startsWith(program));
+
+const checkArguments = (program: string, words: ReadonlyArray<Word>, rule: Rule | undefined): Reason => {
+  const broken = rule?.(words.flatMap(argumentsOf))?.replaceAll(UNKNOWN_END, "");
+  return firstReason(words, (word) => checkWord(word, rule !== undefined)) ?? (broken && `${program}: ${broken}`);
+};
+
+function checkProgram(name: Word, words: ReadonlyArray<Word>, { prefixes, readOnly }: Limit): Reason {
+  if (kindOf(name.parts) !== "fixed") return `the program ${clip(name.text, 60)} must be spelled out`;
+  const program = name.value;
+  const matched = prefixes.map((list) => list.filter((prefix) => matches([name, ...words], prefix)));
+  const unmet = prefixes.find((_, at) => matched[at]?.length === 0);
+  if (unmet) {
+    const companion = COMPANIONS.get(program);
+    return companion
+      ? checkArguments(program, words, companion)
+      : `you may only run these commands, where * is any text: ${unmet.map(ruleOf).join(", ")}. ` +
+          "You may cd into a subfolder first, and pipe their output into head, tail, grep or wc";
+  }
+  const mayWrite =
+    !readOnly && matched.length > 0 && matched.every((list) => list.some((prefix) => namesProgram(prefix, program)));
+  if (!mayWrite && !GUARDED.has(program) && !HARMLESS.has(program)) {
+    const named = readOnly ? [] : prefixes.flat().filter((prefix) => !prefix.startsWith("*"));
+    const choices = [[...HARMLESS, ...GUARDED.keys()].sort().join(" "), ...named.map(ruleOf)];
+    return `${clip(name.text, 60)} is not a known read-only program. You may run: ${choices.join(", ")}`;
+  }
+  return checkArguments(program, words, mayWrite && program === "git" ? gitWithWrites : GUARDED.get(program));
+}
+
+const checkRedirects = (redirects: ReadonlyArray<Redirection>, limit: Limit): Reason =>
+  firstReason(redirects, (redirect) => checkRedirect(redirect, limit));
+
+function checkCommand({ name, prefix, args, redirects }: Command, limit: Limit): Reason {
   const words = args.filter((arg) => arg.type === "Word");
   if (!name || words.length < args.length || prefix.some(({ type }) => type === "Assignment")) {
     return "setting variables, or a redirect without a command, is not allowed";
   }
-  const rule = GUARDED.get(name.value);
-  if (kindOf(name.parts) !== "fixed" || !(rule || HARMLESS.has(name.value))) {
-    return `${clip(name.text, 60)} is not a known read-only program. These are: ${[...HARMLESS, ...GUARDED.keys()].sort().join(" ")}`;
-  }
-  const line = [name, ...words].map(({ value }) => value);
-  const unmet = prefixes.find(
-    (list) => !list.some((start) => start.split(/\s+/).every((word, at) => word === line[at])),
-  );
-  if (unmet) return `this agent may only run commands that start with: ${unmet.join(", ")}`;
-  const broken = rule?.(words.flatMap(argumentsOf))?.replaceAll(UNKNOWN_END, "");
-  return (
-    firstReason(redirects, checkRedirect) ??
-    firstReason(words, (word) => checkWord(word, rule !== undefined)) ??
-    (broken && `${name.value}: ${broken}`)
-  );
+  return checkProgram(name, words, limit) ?? checkRedirects(redirects, limit);
 }
 
-function checkNode(node: SyntaxNode, prefixes: Prefixes): Reason {
+function checkNode(node: SyntaxNode, limit: Limit): Reason {
   switch (node.type) {
     case "Script":
     case "CompoundList":
     case "AndOr":
     case "Pipeline":
-      return firstReason<SyntaxNode>(node.commands, (child) => checkNode(child, prefixes));
+      return firstReason<SyntaxNode>(node.commands, (child) => checkNode(child, limit));
     case "Statement":
-      return node.background ? "background jobs are not allowed" : checkNode(node.command, prefixes);
+      return node.background ? "background jobs are not allowed" : checkNode(node.command, limit);
     case "Subshell":
     case "BraceGroup":
-      return checkNode(node.body, prefixes);
+      return checkNode(node.body, limit);
     case "Redirected":
-      return firstReason(node.redirects, checkRedirect) ?? checkNode(node.command, prefixes);
+      return checkRedirects(node.redirects, limit) ?? checkNode(node.command, limit);
     case "Command":
-      return checkCommand(node, prefixes);
+      return checkCommand(node, limit);
     default:
       return "loops, conditionals and functions are not allowed. Use simple commands, joined by | && || or ;";
   }
 }
 
-/** Why a command is refused, or `undefined` if it only reads. */
-export function refusalOf(command: string, prefixes: Prefixes): Reason {
+/** Why a command is refused, or `undefined` if the limit allows it. */
+export function refusalOf(command: string, limit: Limit): Reason {
   if (command.length > LONGEST_COMMAND) return `it is longer than ${LONGEST_COMMAND} characters`;
   if (/[^\P{Cc}\n\t]/u.test(command)) return "it holds a control character";
   const script = parse(command);
   const [error] = script.errors ?? [];
-  return error ? `it does not parse: ${error.message}` : checkNode(script, prefixes);
+  return error ? `it does not parse: ${error.message}` : checkNode(script, limit);
 }
 
 /** Another shell reads some of what passed differently: to dash, `ls &>/dev/null rm x` is two commands. */
 const REQUIRE_BASH =
-  '[ -n "$BASH_VERSION" ] || { echo "Refused: the read-only shell needs bash, and this is $0." >&2; exit 126; }';
+  '[ -n "$BASH_VERSION" ] || { echo "Refused: the restricted shell needs bash, and this is $0." >&2; exit 126; }';
 
-/** A checked command as it is run: out of reach of the configuration that could make it do more than read. */
+/** A checked command as it is run, so that no configuration can make its read-only parts do more than read. */
 export const hardened = (command: string): string =>
   [REQUIRE_BASH, "unset RIPGREP_CONFIG_PATH", GIT_WRAPPER, command].join("\n");

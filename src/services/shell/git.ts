@@ -57,15 +57,27 @@ const SUBCOMMANDS: ReadonlyMap<string, Rule> = new Map([
   ["worktree", only(/^ list( --porcelain| -v)?$/, "git worktree list")],
 ]);
 
-export const git: Rule = ([first = "", ...rest]) => {
-  if (first === "--no-pager") return git(rest);
-  if (first === "-C")
-    return /[*?[{]/.test(rest[0] ?? "") ? "the folder after -C must be spelled out" : git(rest.slice(1));
-  const rule = SUBCOMMANDS.get(first === "--version" ? "version" : first);
-  return rule
-    ? all(everywhere, rule)(rest)
-    : `"${first}" is not one of its read-only subcommands: ${[...SUBCOMMANDS.keys()].join(", ")}`;
-};
+/** Checks the read-only subcommands, and leaves any other first argument to `other`. */
+const gitWith =
+  (other: (first: string) => string | undefined): Rule =>
+  ([first = "", ...rest]) => {
+    if (first === "--no-pager") return gitWith(other)(rest);
+    if (first === "-C")
+      return /[*?[{]/.test(rest[0] ?? "") ? "the folder after -C must be spelled out" : gitWith(other)(rest.slice(1));
+    const rule = SUBCOMMANDS.get(first === "--version" ? "version" : first);
+    return rule ? all(everywhere, rule)(rest) : other(first);
+  };
+
+export const git: Rule = gitWith(
+  (first) => `"${first}" is not one of its read-only subcommands: ${[...SUBCOMMANDS.keys()].join(", ")}`,
+);
+
+/** Git where a `Bash(...)` rule allows it. A global option or a glob could hide a read-only subcommand from its check. */
+export const gitWithWrites: Rule = gitWith((first) =>
+  /^\w[\w-]*$/.test(first)
+    ? undefined
+    : "the subcommand must be spelled out, and only -C and --no-pager may come before it",
+);
 
 const SAFE_CONFIG = [
   "core.fsmonitor=false",
@@ -80,11 +92,13 @@ const SAFE_CONFIG = [
 ];
 
 /**
- * A bash function that stands in for git. It turns off every program that configuration can name. `git diff`
- * rewrites the index whatever GIT_OPTIONAL_LOCKS says, so it gets a copy.
+ * A bash function that stands in for git. For the read-only subcommands, it turns off every program that
+ * configuration can name. `git diff` rewrites the index whatever GIT_OPTIONAL_LOCKS says, so it gets a copy.
+ * Any other subcommand was allowed by a rule and runs untouched, since a commit needs the user's hooks and filters.
  */
 export const GIT_WRAPPER = `git() (
   while :; do case $1 in -C) cd -P -- "$2" || exit; shift 2;; --no-pager) shift;; *) break;; esac; done
+  case $1 in ${[...SUBCOMMANDS.keys()].join("|")}) ;; *) command git "$@"; exit;; esac
   export GIT_OPTIONAL_LOCKS=0 GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=none GIT_PAGER=cat NOTHING=
   safe=(${SAFE_CONFIG.map((setting) => `-c ${setting}`).join(" ")})
   while IFS= read -r key; do safe+=("--config-env=$key=NOTHING"); done < <(command git config --name-only --get-regexp '^filter[.]')

@@ -50,3 +50,15 @@ export const GUARDED: ReadonlyMap<string, Rule> = new Map([
   // A second operand is the file that it writes, and a glob can be two.
   ["uniq", only(/^( -[cdDiu]+| -[fsw] ?\d+| --[a-z-]+)*( [^\s*?[{-][^\s*?[{]*)?$/, "uniq [OPTIONS] [ONE FILE]")],
 ]);
+
+/**
+ * What may accompany the commands that `Bash(...)` rules name, as in `cd pkg && npm test | tail -20`. In these forms
+ * none can open a file or lead upwards out of the working folder.
+ */
+export const COMPANIONS: ReadonlyMap<string, Rule> = new Map([
+  ["cd", only(/^ (?!.*\.\.)[\w.@][\w.@/-]*$/, "cd with the relative path of a subfolder")],
+  ["grep", only(/^( -[EFcinovw]+| -[ABCm] ?\d+)* (?!-)\S+$/, "| grep [-EFcinovw] [-A N] [-B N] [-C N] PATTERN")],
+  ["head", only(/^( -\d+| -[cn] ?\d+)?$/, "| head [-n N]")],
+  ["tail", only(/^( -\d+| -[cn] ?\+?\d+)?$/, "| tail [-n N]")],
+  ["wc", only(/^( -[clw]+)*$/, "| wc [-clw]")],
+]);
