@@ -40,6 +40,10 @@ function match<M extends ModelName>(name: string, models: ReadonlyArray<M>, pare
   )[0];
 }
 
+/** The level in a reference such as `sonnet:high`. */
+export const thinkingSuffix = (reference: string): Thinking | undefined =>
+  Thinking.literals.find((level) => reference.trim().toLowerCase().endsWith(`:${level}`));
+
 /** Finds `inherit`, `provider/id`, an id or an alias, each with an optional `:thinking`. */
 export function findModel<M extends ModelName>(
   reference: string,
@@ -49,7 +53,7 @@ export function findModel<M extends ModelName>(
   const text = reference.trim();
   const lower = text.toLowerCase();
   const isId = models.some((model) => [model.id.toLowerCase(), fullName(model).toLowerCase()].includes(lower));
-  const thinking = isId ? undefined : Thinking.literals.find((level) => lower.endsWith(`:${level}`));
+  const thinking = isId ? undefined : thinkingSuffix(text);
   const name = thinking ? text.slice(0, -thinking.length - 1) : text;
   return { model: name.toLowerCase() === "inherit" ? parent : match(name, models, parent), thinking };
 }
