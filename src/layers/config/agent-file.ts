@@ -1,55 +1,19 @@
 import { basename } from "node:path";
-import { parseFrontmatter } from "@earendil-works/pi-coding-agent";
 import * as Predicate from "effect/Predicate";
 import { clip, oneLine } from "../../services/rules/text.ts";
 import type { Agent } from "../../services/schemas/agent.ts";
-import { messageOf } from "../../services/schemas/errors.ts";
 import { ContextMode, Thinking } from "../../services/schemas/record.ts";
 import { locateExtension } from "./extensions.ts";
-
-const FRONT_MATTER = /^---[ \t]*\n(|[\s\S]*?\n)---[ \t]*(?:\n|$)/;
-
-/** A description is prose, even one that starts as a list or a quotation would. */
-const ONE_LINE_VALUE = /^([\w-]+):[ \t]+((?:[^\s"'[{|>]|(?<=^description:[ \t]+)["'[{]).*)$/gim;
+import { plainKey, readFrontMatter } from "./front-matter.ts";
+import { ignoredKeysOf, refusalOfKeys } from "./unsupported-keys.ts";
 
 const fileStem = (file: string): string => basename(file).replace(/(\.agent)?\.md$/i, "");
-
-const parseYaml = (yaml: string): unknown => parseFrontmatter(`---\n${yaml}\n---`).frontmatter;
-
-/** The one leniency: an unquoted one-line value that YAML refuses, for a colon in it say, is text. */
-function quoteIfRefused(line: string, key: string, value: string): string {
-  try {
-    parseYaml(line);
-    return line;
-  } catch {
-    return `${key}: ${JSON.stringify(value.trim())}`;
-  }
-}
-
-function parseFields(yaml: string): Map<string, unknown> {
-  let parsed: unknown;
-  try {
-    parsed = parseYaml(yaml);
-  } catch {
-    try {
-      parsed = parseYaml(yaml.replace(ONE_LINE_VALUE, quoteIfRefused));
-    } catch (error) {
-      throw new Error(`its front matter is not YAML: ${messageOf(error).split("\n")[0]?.replace(/:$/, "")}`);
-    }
-  }
-  if (!Predicate.isObject(parsed)) throw new Error("its front matter is not a list of keys and values");
-  // Other packages write `disallowed_tools` and `max-turns`.
-  const entries = Object.entries(parsed).map(
-    ([key, value]) => [key.toLowerCase().replace(/[-_]/g, ""), value] as const,
-  );
-  return new Map(entries.filter(([, value]) => value !== null));
-}
 
 const expected = (key: string, what: string, value: unknown): Error =>
   new Error(`${key} must be ${what}, but it is ${clip(JSON.stringify(value), 60)}`);
 
 /** Splits at commas and spaces, except inside the brackets of `Bash(git add:*, git diff:*)`. */
-const splitNames = (text: string): string[] => text.match(/[^\s,(]+(?:\s*\([^)]*\)?)?/g) ?? [];
+export const splitNames = (text: string): string[] => text.match(/[^\s,(]+(?:\s*\((?:\([^()]*\)|[^)])*\)?)?/g) ?? [];
 
 /** Reads a comma string, a list, or a map of names to true and false. */
 function readNames(key: string, value: unknown): { readonly on: string[]; readonly off: string[] } {
@@ -64,13 +28,20 @@ function readNames(key: string, value: unknown): { readonly on: string[]; readon
   return { on, off };
 }
 
+/** We start no servers, so of an inline definition only the name counts: its `name`, or else the key that it is under. */
+function serverNames(item: unknown): unknown {
+  if (!Predicate.isObject(item)) return item;
+  if (typeof item.name === "string") return item.name;
+  return Object.keys(item).filter((name) => item[name] !== false);
+}
+
 /** Throws with the reason why the file is no agent. */
 export function parseAgent(content: string, file: string): Agent {
-  const source = content.replace(/\r\n?/g, "\n").trimStart();
-  const match = FRONT_MATTER.exec(source);
-  if (!match) throw new Error("it has no front matter between two --- lines");
-  const fields = parseFields(match[1] ?? "");
-  const field = (key: string): unknown => fields.get(key.toLowerCase());
+  const { fields, body } = readFrontMatter(content);
+  const field = (key: string): unknown => fields.get(plainKey(key))?.value;
+  /** The items of a key for which `true` and `false` name nothing. */
+  const items = (key: string): unknown[] => (typeof field(key) === "boolean" ? [] : [field(key) ?? []].flat());
+  const isWord = (key: string, word: string): boolean => plainKey(String(field(key))) === word;
 
   const text = (key: string): string | undefined => {
     const value = field(key);
@@ -82,43 +53,52 @@ export function parseAgent(content: string, file: string): Agent {
     if (value !== undefined && !found) throw expected(key, `one of ${choices.join(", ")}`, value);
     return found;
   };
-  const flag = (key: string): boolean => ["true", "yes"].includes(choice(key, ["true", "false", "yes", "no"]) ?? "");
+  const flag = (key: string): boolean | undefined => {
+    const word = choice(key, ["true", "false", "yes", "no"]);
+    return word && ["true", "yes"].includes(word);
+  };
 
-  const tools = readNames("tools", field("tools"));
-  const denied = ["disallowedTools", "denyTools"].flatMap((key) => readNames(key, field(key)).on);
+  const toolsKey = field("tools") === undefined ? "allowed-tools" : "tools";
+  const tools = readNames(toolsKey, field(toolsKey));
+  const denied = ["disallowedTools", "denyTools", "excludeTools"].flatMap((key) => readNames(key, field(key)).on);
   // `{ write: false }` only takes from the default profile. `[]` and `{ "*": false }` start from nothing.
   const namesNothing =
-    field("tools") === undefined || (tools.on.length === 0 && tools.off.length > 0 && !tools.off.includes("*"));
+    field(toolsKey) === undefined || (tools.on.length === 0 && tools.off.length > 0 && !tools.off.includes("*"));
   const contexts = readNames("allowedContexts", field("allowedContexts")).on;
   const maxTurns = field("maxTurns") === undefined ? 0 : Number(text("maxTurns"));
   if (!Number.isSafeInteger(maxTurns) || maxTurns < 0) throw expected("maxTurns", "a whole number", field("maxTurns"));
-  // Elsewhere `extensions: true` means all of the parent's, which children here never load unnamed.
-  const extensions =
-    typeof field("extensions") === "boolean"
-      ? []
-      : [field("extensions") ?? []].flat().flatMap((item) => String(item).split(","));
+  const thinking = field("thinking") === false ? "off" : choice("thinking", Thinking.literals);
 
   return {
     name: clip(text("name") ?? fileStem(file), 100),
     description: text("description") ?? "",
     file,
-    instructions: source.slice(match[0].length).trim(),
+    instructions: body,
     tools: namesNothing ? undefined : tools.on,
     disallowedTools: [...denied, ...tools.off.filter((name) => name !== "*")],
-    readOnly: flag("readonly") || text("permissionMode")?.toLowerCase() === "plan",
+    readOnly: flag("readonly") || isWord("permissionMode", "plan"),
     model: text("model"),
-    thinking: field("thinking") === false ? "off" : choice("thinking", Thinking.literals),
+    thinking: thinking ?? Thinking.literals.find((level) => isWord("effort", level)),
     context: text("context")?.toLowerCase() === "fresh" ? "independent" : choice("context", ContextMode.literals),
     allowedContexts:
       contexts.length > 0
         ? contexts.flatMap((name) => choice("allowedContexts", ContextMode.literals, name) ?? [])
         : undefined,
     maxTurns: maxTurns || undefined,
-    extensions: extensions
+    extensions: items("extensions")
+      .flatMap((item) => String(item).split(","))
       .map((source) => source.trim())
       .filter(Boolean)
       .map((source) => locateExtension(source, file)),
-    hidden: flag("hidden"),
+    hidden: flag("hidden") ?? flag("disable-model-invocation") ?? false,
+    enabled: flag("enabled") !== false && !flag("disabled") && !flag("disable"),
+    worktree: flag("worktree") || isWord("isolation", "worktree"),
+    skills: [...new Set(["skills", "skill"].flatMap((key) => readNames(key, items(key)).on))],
+    spawning: flag("spawning") ?? true,
+    mcpServers: readNames("mcpServers", items("mcpServers").flatMap(serverNames)).on,
+    refusal: refusalOfKeys(fields, file),
+    ignoredKeys: ignoredKeysOf(fields),
+    modelFromSettings: false,
   };
 }
 
