@@ -6,6 +6,7 @@ import type { Configuration } from "./schemas/settings.ts";
 export class Agents extends Context.Service<
   Agents,
   {
+    /** Every agent, disabled ones too, with the `agents` setting applied. */
     roster(configuration: Configuration): Effect.Effect<Roster>;
     /** A short list for the parent's prompt. It is made once, so the prompt cache holds. */
     readonly catalogue: Effect.Effect<string>;

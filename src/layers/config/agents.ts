@@ -3,21 +3,17 @@ import { dirname, join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Agents } from "../../services/agents.ts";
-import { byteLength, clip } from "../../services/rules/text.ts";
-import type { Agent, Roster, SkippedFile } from "../../services/schemas/agent.ts";
 import { messageOf } from "../../services/schemas/errors.ts";
 import type { Configuration } from "../../services/schemas/settings.ts";
 import { Settings } from "../../services/settings.ts";
 import { readText } from "../files.ts";
 import { Pi } from "../pi.ts";
 import { intendedName, parseAgent } from "./agent-file.ts";
+import { catalogueOf, type Loaded, rosterOf } from "./roster.ts";
 import { AGENTS_FOLDER } from "./trust.ts";
 
-const CATALOGUE_BYTES = 640;
 /** The catalogue is made before the first request, so it opens only a few files however many there are. */
 const CATALOGUE_FILES = 40;
-
-type Loaded = Agent | SkippedFile;
 
 /** Follows symlinks, each folder once. A folder that cannot be read is listed, and so skipped with a reason. */
 function markdownFiles(folder: string, seen = new Set<string>()): string[] {
@@ -38,36 +34,6 @@ function markdownFiles(folder: string, seen = new Set<string>()): string[] {
   } catch {
     return existsSync(folder) ? [folder] : [];
   }
-}
-
-/** Takes files in order of precedence: the first of a name wins. */
-function rosterOf(files: ReadonlyArray<Loaded>): Roster {
-  const agents = new Map<string, Agent>();
-  const skipped: SkippedFile[] = [];
-  // A broken file keeps its name, or a laxer agent from further down would quietly stand in for it.
-  const owners = new Map<string, string>();
-  for (const loaded of files) {
-    const name = loaded.name.toLowerCase();
-    const owner = owners.get(name);
-    if ("reason" in loaded) skipped.push(loaded);
-    else if (owner) skipped.push({ name, file: loaded.file, reason: `${owner} has the same name and wins.` });
-    else agents.set(name, loaded);
-    if (!owner) owners.set(name, loaded.file);
-  }
-  return { agents, skipped };
-}
-
-function catalogueOf({ agents }: Roster, complete: boolean): string {
-  const visible = [...agents.values()].filter(({ hidden }) => !hidden);
-  let room = CATALOGUE_BYTES;
-  const lines = visible
-    .map(({ name, description }) => `- ${name}: ${clip(description, 80)}`.replaceAll("<", "‹"))
-    .filter((line) => {
-      room -= byteLength(JSON.stringify(line));
-      return room >= 0;
-    });
-  const more = complete && lines.length === visible.length ? [] : ["More: subagent_list with agents: true."];
-  return lines.length + more.length > 0 ? ["Named agents:", ...lines, ...more].join("\n") : "";
 }
 
 export const AgentsLive = Layer.effect(
@@ -97,11 +63,12 @@ export const AgentsLive = Layer.effect(
     }
 
     return Agents.of({
-      roster: (configuration) => Effect.sync(() => rosterOf(filesOf(configuration).map(load))),
+      roster: (configuration) => Effect.sync(() => rosterOf(filesOf(configuration).map(load), configuration)),
       catalogue: yield* Effect.cached(
         Effect.map(settings.load(), (configuration) => {
           const files = filesOf(configuration);
-          return catalogueOf(rosterOf(files.slice(0, CATALOGUE_FILES).map(load)), files.length <= CATALOGUE_FILES);
+          const roster = rosterOf(files.slice(0, CATALOGUE_FILES).map(load), configuration);
+          return catalogueOf(roster, files.length <= CATALOGUE_FILES);
         }),
       ),
     });

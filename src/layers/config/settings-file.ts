@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema";
 import { clip, nearest, oneLine } from "../../services/rules/text.ts";
 import { BUILT_IN_PROFILES } from "../../services/rules/tools.ts";
 import { messageOf } from "../../services/schemas/errors.ts";
-import { SettingsFile, ToolProfile } from "../../services/schemas/settings.ts";
+import { AgentOverride, SettingsFile, ToolProfile } from "../../services/schemas/settings.ts";
 import { readText } from "../files.ts";
 
 /** One key of a file, with dots between nested keys: its value, or what is wrong with it. */
@@ -30,6 +30,16 @@ const readProfile = ([name, value]: [string, unknown]): Reading =>
     ? [`toolProfiles["${name}"]`, Result.fail("a built-in profile cannot be replaced")]
     : [`toolProfiles.${name.toLowerCase()}`, decode(ToolProfile, value)];
 
+/** Gives one reading for each key of an override. All go under the agent's name, and each holds only its own key. */
+function readOverride([name, value]: [string, unknown]): Reading[] {
+  const agentKey = `agents.${name.trim().toLowerCase()}`;
+  if (!Predicate.isObject(value)) return value === null ? [] : [[agentKey, decode(AgentOverride, value)]];
+  return readGroup("", AgentOverride.fields, value).map(([key, reading]) => [
+    agentKey,
+    Result.mapBoth(reading, { onSuccess: (good) => ({ [key]: good }), onFailure: (problem) => `${key}: ${problem}` }),
+  ]);
+}
+
 /** Each key is decoded by itself, so one bad value costs no other. */
 function readGroup(group: string, fields: Fields, object: object): Reading[] {
   return Object.entries(object).flatMap(([written, value]): Reading[] => {
@@ -42,6 +52,7 @@ function readGroup(group: string, fields: Fields, object: object): Reading[] {
     const inner = GROUPS.get(key);
     if (inner && Predicate.isObject(value)) return readGroup(key, inner, value);
     if (key === "toolProfiles" && Predicate.isObject(value)) return Object.entries(value).map(readProfile);
+    if (key === "agents" && Predicate.isObject(value)) return Object.entries(value).flatMap(readOverride);
     return [[key, decode(schema, value)]];
   });
 }

@@ -13,6 +13,7 @@ import { readSettingsFile } from "./settings-file.ts";
 import { projectFiles, SETTINGS_FILE, trustTest } from "./trust.ts";
 
 const PROFILE_KEY = "toolProfiles.";
+const AGENT_KEY = "agents.";
 
 export function mergeSettings(folders: ReadonlyArray<string>): Omit<Configuration, "folders" | "trusted"> {
   const good = new Map<string, unknown>();
@@ -23,11 +24,16 @@ export function mergeSettings(folders: ReadonlyArray<string>): Omit<Configuratio
     for (const [key, reading] of readSettingsFile(file)) {
       if (Result.isSuccess(reading)) {
         const value = reading.success;
+        sources.set(key, file);
+        if (key.startsWith(AGENT_KEY)) {
+          // This is one key of an override, so it neither replaces the others nor mends a bad one.
+          good.set(key, Object.assign({}, good.get(key), value));
+          continue;
+        }
         good.set(
           key,
           key === "extensions" && Array.isArray(value) ? value.map((source) => locateExtension(source, file)) : value,
         );
-        sources.set(key, file);
         broken.delete(key);
         continue;
       }
@@ -38,11 +44,14 @@ export function mergeSettings(folders: ReadonlyArray<string>): Omit<Configuratio
       if (key === "maxDepth") for (const map of [good, sources]) map.delete(key);
     }
   }
-  const profiles = [...good].filter(([key]) => key.startsWith(PROFILE_KEY));
+  const byName = (prefix: string): Record<string, unknown> =>
+    Object.fromEntries(
+      [...good].filter(([key]) => key.startsWith(prefix)).map(([key, value]) => [key.slice(prefix.length), value]),
+    );
   const values: SettingValues = Object.assign(
     { ...DEFAULT_SETTINGS },
-    Object.fromEntries([...good].filter(([key]) => !key.startsWith(PROFILE_KEY))),
-    { toolProfiles: Object.fromEntries(profiles.map(([key, profile]) => [key.slice(PROFILE_KEY.length), profile])) },
+    Object.fromEntries([...good].filter(([key]) => !key.startsWith(PROFILE_KEY) && !key.startsWith(AGENT_KEY))),
+    { toolProfiles: byName(PROFILE_KEY), agents: byName(AGENT_KEY) },
   );
   return { values, sources, broken, problems };
 }

@@ -33,6 +33,7 @@ export interface Agent {
   readonly modelFromSettings: boolean;
 }
 
+/** An agent file that was not loaded, or a settings file whose override names no agent. */
 export interface SkippedFile {
   readonly name: string;
   readonly file: string;

@@ -1,6 +1,6 @@
 import type * as JsonSchema from "effect/JsonSchema";
 import * as Schema from "effect/Schema";
-import { ContextMode, RunnerKind } from "./record.ts";
+import { ContextMode, RunnerKind, Thinking } from "./record.ts";
 import { Count, option } from "./request.ts";
 
 const Name = Schema.NonEmptyString;
@@ -12,6 +12,15 @@ const Key = Schema.String.check(
 );
 
 export const ToolProfile = Schema.Struct({ activeTools: Schema.Array(Schema.String) });
+
+export const AgentOverride = Schema.Struct({
+  model: option(Name, "Its model. This may be outside enabledModels."),
+  enabled: option(Schema.Boolean, "Whether it may run."),
+  thinking: option(Thinking, "Its thinking level."),
+  tools: option(Schema.Union([Name, Schema.Array(Name)]), "A tool profile or the names of tools, as in an agent file."),
+  maxTurns: option(Count, "How many turns it may take."),
+});
+export type AgentOverride = typeof AgentOverride.Type;
 
 export const SettingsFile = Schema.Struct({
   $schema: Schema.optionalKey(Schema.String),
@@ -25,6 +34,7 @@ export const SettingsFile = Schema.Struct({
   runner: option(Schema.Literals(["auto", ...RunnerKind.literals]), "Where children run."),
   wake: option(Schema.Literals(["requested", "always", "never"]), "Which outcomes may start a turn."),
   toolProfiles: option(Schema.Record(Schema.String, ToolProfile), "Your own tool profiles, by name."),
+  agents: option(Schema.Record(Schema.String, AgentOverride), "Changes to named agents, by name."),
   extensions: option(Schema.Array(Name), "Extensions that children load: paths, npm: or git: sources, builtin:mcp."),
   excludeExtensions: option(Schema.Array(Name), 'Extensions of the parent that do not reach children. "*" is all.'),
   maxTurns: option(Schema.Natural, "The turns of a child that names no limit. 0 is no limit."),
@@ -73,6 +83,7 @@ export const DEFAULT_SETTINGS: SettingValues = {
   runner: "auto",
   wake: "requested",
   toolProfiles: {},
+  agents: {},
   extensions: [],
   excludeExtensions: [],
   maxTurns: 500,
@@ -87,7 +98,10 @@ export interface Configuration {
   readonly values: SettingValues;
   /** The file that each value came from. Defaults have none. */
   readonly sources: ReadonlyMap<string, string>;
-  /** The problem of each key whose last value was bad. `*` stands for a file that could not be read at all. */
+  /**
+   * The problem of each key whose last value was bad. `*` stands for a file that could not be read at all, and
+   * `agents.<name in lower case>` for a bad value in any file's override of that agent.
+   */
   readonly broken: ReadonlyMap<string, string>;
   readonly problems: ReadonlyArray<string>;
   /** The folders that settings and agents come from. Later ones win. */
