@@ -1,6 +1,5 @@
 import { type ExtensionAPI, parseArgs } from "@earendil-works/pi-coding-agent";
-import { killStrays } from "../layers/processes/leftover-processes.ts";
-import { LEVELS_FLAG, TAG_FLAG } from "../layers/runner/command-line.ts";
+import { LEVELS_FLAG } from "../layers/runner/command-line.ts";
 import { actAsChild } from "./child/child.ts";
 import { registerCommands } from "./commands/commands.ts";
 import { carryNotes, holdOpenForChildren } from "./delivery.ts";
@@ -31,17 +30,12 @@ function runInChild(pi: ExtensionAPI, origin: Origin, levels: number): void {
   actAsChild(pi);
 }
 
-export function activate(pi: ExtensionAPI, entry: string): void {
+export function activate(pi: ExtensionAPI, { entry }: { entry: string; build: string; outdated: boolean }): void {
   const flags = parseArgs(process.argv.slice(2)).unknownFlags;
   if (!flags.has(LEVELS_FLAG)) {
     actAsParent(pi, { entry, place: "top" });
     return;
   }
-  for (const flag of [LEVELS_FLAG, TAG_FLAG]) pi.registerFlag(flag, { type: "string" });
+  pi.registerFlag(LEVELS_FLAG, { type: "string" });
   runInChild(pi, { entry, place: "process" }, Number(flags.get(LEVELS_FLAG)));
-  // A parent that was killed cannot clear up after its child.
-  const tag = flags.get(TAG_FLAG);
-  pi.on("session_shutdown", ({ reason }) => {
-    if (reason === "quit" && typeof tag === "string") killStrays(tag);
-  });
 }

@@ -7,7 +7,6 @@ import { excludedTools } from "./driver.ts";
 
 /** Tells this package that it runs inside a child. Pi refuses a flag that no extension has registered. */
 export const LEVELS_FLAG = "subagent-levels";
-export const TAG_FLAG = "subagent-tag";
 
 /** They describe the parent's session to the commands that it runs. */
 export const NO_PARENT_VARIABLES = {

@@ -20,7 +20,7 @@ import { Runner } from "../../services/runner.ts";
 import { ChildError, messageOf } from "../../services/schemas/errors.ts";
 import { workingFolder } from "../../services/schemas/plan.ts";
 import { Pi } from "../pi.ts";
-import { killStrays, newRunTag } from "../processes/leftover-processes.ts";
+import { type ProcessTracker, trackProcesses } from "../processes/tracker.ts";
 import { drive, excludedTools, type Link, type PiEvent, requireReady } from "./driver.ts";
 import { bridgeModel } from "./model-bridge.ts";
 import { childResources, loadProject, type Project } from "./resources.ts";
@@ -40,14 +40,17 @@ function shared<K, A>(loads: Map<K, Promise<A>>, key: K, load: () => Promise<A>)
 }
 
 /** Pi's bash with the run's tag on its commands, unless one of the child's extensions brings its own. */
-function taggedBash({ cwd, settingsManager }: Project, resources: ResourceLoader, tag: string): ToolDefinition[] {
+function taggedBash(
+  { cwd, settingsManager }: Project,
+  resources: ResourceLoader,
+  tracker: ProcessTracker,
+): ToolDefinition[] {
   if (resources.getExtensions().extensions.some(({ tools }) => tools.has("bash"))) return [];
   const commandPrefix = settingsManager.getShellCommandPrefix();
   const shellPath = settingsManager.getShellPath();
   const bash = createBashToolDefinition(cwd, {
     ...(commandPrefix ? { commandPrefix } : {}),
-    ...(shellPath ? { shellPath } : {}),
-    spawnHook: (spawn) => ({ ...spawn, env: { ...spawn.env, [tag]: "1" } }),
+    ...tracker.bashOptions(shellPath),
   });
   return [defineTool(bash)];
 }
@@ -141,8 +144,7 @@ export const makeInProcessRunner: Effect.Effect<Runner["Service"], never, Pi> = 
         childResources(project, brief.extensions, childExtension(brief.levels, { model: parentModel, modelRegistry })),
       );
 
-      const tag = facts.activeTools.includes("bash") ? newRunTag() : undefined;
-      if (tag) yield* Effect.addFinalizer(() => Effect.ignore(Effect.try(() => killStrays(tag))));
+      const tracker = yield* trackProcesses;
       const create = attempt(() =>
         createAgentSession({
           cwd,
@@ -154,7 +156,7 @@ export const makeInProcessRunner: Effect.Effect<Runner["Service"], never, Pi> = 
           sessionManager: SessionManager.open(facts.childSession, undefined, cwd),
           tools: [...facts.activeTools],
           excludeTools: excludedTools(plan),
-          customTools: tag ? taggedBash(project, resourceLoader, tag) : [],
+          customTools: facts.activeTools.includes("bash") ? taggedBash(project, resourceLoader, tracker) : [],
         }),
       );
       const { session } = yield* Effect.acquireRelease(create, (created) => close(created.session));

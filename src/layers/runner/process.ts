@@ -8,8 +8,8 @@ import { Runner } from "../../services/runner.ts";
 import { ChildError } from "../../services/schemas/errors.ts";
 import { workingFolder } from "../../services/schemas/plan.ts";
 import { Pi } from "../pi.ts";
-import { killStrays, newRunTag } from "../processes/leftover-processes.ts";
-import { childArguments, NO_PARENT_VARIABLES, TAG_FLAG } from "./command-line.ts";
+import { trackProcesses } from "../processes/tracker.ts";
+import { childArguments, NO_PARENT_VARIABLES } from "./command-line.ts";
 import { drive, type Link, requireReady } from "./driver.ts";
 import { type Connection, connect } from "./rpc.ts";
 import { makeSparePool } from "./spare.ts";
@@ -58,11 +58,10 @@ export const makeProcessRunner: Effect.Effect<Runner["Service"], never, Pi | Chi
     // The child's stdin stays open for as long as it should live: at EOF it ends, even if we were killed.
     const boot = Effect.fnUntraced(
       function* (cwd: string, args: ReadonlyArray<string>) {
-        const tag = newRunTag();
-        yield* Effect.addFinalizer(() => Effect.ignore(Effect.try(() => killStrays(tag))));
-        const env = { ...process.env, ...NO_PARENT_VARIABLES, [tag]: "1" };
+        const tracker = yield* trackProcesses;
+        const env = { ...process.env, ...NO_PARENT_VARIABLES, ...tracker.env() };
         const options = { cwd, env, forceKillAfter: FORCE_KILL_AFTER, windowsHide: true } as const;
-        return yield* connect(ChildProcess.make(process.execPath, [...args, `--${TAG_FLAG}=${tag}`], options));
+        return yield* connect(ChildProcess.make(process.execPath, args, options));
       },
       Effect.provideService(ChildProcessSpawner, spawner),
     );
