@@ -1,11 +1,12 @@
 // Pi maps its own packages only in files that it transpiles. So this small file imports them and hands them to
 // the prebuilt bundle, which would otherwise be transpiled whole or load a second copy of Pi.
-import { existsSync } from "node:fs";
-import { createRequire } from "node:module";
+import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
+import * as agentCore from "@earendil-works/pi-agent-core";
 import * as ai from "@earendil-works/pi-ai";
 import * as codingAgent from "@earendil-works/pi-coding-agent";
 import * as tui from "@earendil-works/pi-tui";
+import { CannotLoad, loadBundle } from "./load-bundle.ts";
 
 const OLDEST_PI = "1.10.0";
 
@@ -14,24 +15,23 @@ const rankOf = (version: string): number =>
   version.split(".", 3).reduce((rank, part) => rank * 1000 + Number.parseInt(part, 10), 0);
 
 const piPackages: Record<string, unknown> = {
+  "@earendil-works/pi-agent-core": agentCore,
   "@earendil-works/pi-ai": ai,
   "@earendil-works/pi-coding-agent": codingAgent,
   "@earendil-works/pi-tui": tui,
 };
 
-export default function subagentInbox(pi: codingAgent.ExtensionAPI): void {
+export default async function subagentInbox(pi: codingAgent.ExtensionAPI): Promise<void> {
   const entry = fileURLToPath(import.meta.url);
-  const bundlePath = fileURLToPath(new URL("dist/bundle.cjs", import.meta.url));
-  const obstacle =
-    rankOf(codingAgent.VERSION) < rankOf(OLDEST_PI)
-      ? `it needs Pi ${OLDEST_PI} or newer, and this is ${codingAgent.VERSION}. Run "pi update".`
-      : !existsSync(bundlePath) && `${bundlePath} is missing. Run "npm install" in the package's folder.`;
-  if (obstacle) {
-    const message = `pi-subagent-inbox is off: ${obstacle}`;
+  try {
+    if (rankOf(codingAgent.VERSION) < rankOf(OLDEST_PI))
+      throw new CannotLoad(`it needs Pi ${OLDEST_PI} or newer, and this is ${codingAgent.VERSION}. Run "pi update".`);
+    const { bundle, build, outdated } = await loadBundle(dirname(entry), piPackages);
+    bundle.activate(pi, { entry, build, outdated });
+  } catch (error) {
+    if (!(error instanceof CannotLoad)) throw error;
+    // Pi stays usable without this package, and the user is told what to do.
+    const message = `pi-subagent-inbox is off: ${error.message}`;
     pi.on("session_start", (_event, ctx) => (ctx.hasUI ? ctx.ui.notify(message, "error") : console.error(message)));
-    return;
   }
-  const load = createRequire(entry);
-  const bundle: typeof import("./src/extension/main.ts") = load(bundlePath)((id: string) => piPackages[id] ?? load(id));
-  bundle.activate(pi, entry);
 }
