@@ -37,8 +37,8 @@ const filesIn = (folder) =>
       return { path: join(parentPath, name), size, mtimeMs };
     });
 
-async function expectWorking(pi) {
-  expect(await pi.run("Read", { agent: "scout" })).toMatchObject({ result: "Done: Read" });
+async function expectWorking(pi, runner) {
+  expect(await pi.run("Read", { agent: "scout" })).toMatchObject({ runner, result: "Done: Read" });
   expect(await pi.command("/subagent-diagnostics")).not.toContain(ROOT);
 }
 
@@ -97,7 +97,8 @@ describe.each(Object.entries(MANAGERS))("with %s", (_, npmCommand) => {
 
     execFileSync("chmod", ["-R", "a-w", folder]);
     home.onClose(() => execFileSync("chmod", ["-R", "u+w", folder]));
-    await expectWorking(await startPi(home));
+    home.write("agent/subagents.json", { runner: "process" });
+    await expectWorking(await startPi(home), "process");
     // Permissions do not stop root, so this shows that nothing needed to be written.
     expect(filesIn(folder)).toEqual(files);
 
@@ -109,7 +110,7 @@ describe.each(Object.entries(MANAGERS))("with %s", (_, npmCommand) => {
     const home = await install(published.gitSource);
     const [bundle] = filesIn(join(home.agentDir, "git")).filter(({ path }) => path.endsWith("dist/bundle.cjs"));
     expect(bundle).toBeUndefined();
-    for (const pi of await Promise.all([startPi(home), startPi(home)])) await expectWorking(pi);
+    for (const pi of await Promise.all([startPi(home), startPi(home)])) await expectWorking(pi, "in-process");
   });
 });
 
