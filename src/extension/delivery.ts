@@ -1,33 +1,58 @@
 // The moments at which the agent can be told of outcomes without a request being made for that.
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
+import type { App } from "../layers/app.ts";
+import { toolsOf } from "../layers/lending/extensions.ts";
+import { Pi } from "../layers/pi.ts";
 import { Agents } from "../services/agents.ts";
+import { Ledger } from "../services/ledger.ts";
 import { Notifier } from "../services/notifier.ts";
+import { isWebTool } from "../services/rules/parent-tools.ts";
+import type { RunnerKind } from "../services/schemas/record.ts";
+import { field } from "../services/rules/field.ts";
+import { CONFIG_ENTRY, LAST_TURN_MESSAGE, LOOP_END_MESSAGE, NOTE_MESSAGE } from "../services/schemas/stored.ts";
+import { Settings } from "../services/settings.ts";
 import { Supervisor } from "../services/supervisor.ts";
-import { GUIDANCE } from "../services/wording/notes.ts";
+import { promptSection } from "../services/wording/notes.ts";
 import { withMessage } from "./boundary.ts";
-import type { CurrentSession, Place } from "./session.ts";
+import type { CurrentSession } from "./session.ts";
 import type { Steered } from "./steering.ts";
 
-const NOTE_MESSAGE = "subagent_note";
+/** Where this copy of the package runs: in the user's own Pi, or in a child. */
+export type Place = "top" | RunnerKind;
+
+const describeSubagents: Effect.Effect<string, never, App> = Effect.gen(function* () {
+  const { agentSession, asChild } = yield* Pi;
+  const configuration = yield* (yield* Settings).load();
+  const { toolProfiles, excludeExtensions } = configuration.values;
+  const tools = agentSession ? [...toolsOf(agentSession, asChild ? [] : excludeExtensions).values()] : [];
+  const hasWeb = tools.some(({ name, usable }) => usable && isWebTool(name));
+  return promptSection(Object.keys(toolProfiles), hasWeb, yield* (yield* Agents).catalogue(configuration));
+});
 
 export function carryNotes(pi: ExtensionAPI, session: CurrentSession): void {
   /** A prompt that is typed during a run gets no `before_agent_start`, so its reminder rides on `turn_end`. */
   let promptQueued = false;
+  /** Made once, so that the prompt cache holds. */
+  let section: string | undefined;
   const takeNote = (remind: boolean): Promise<string | undefined> =>
     session().run(Notifier.use((notifier) => notifier.takeNote({ remind })));
 
   pi.on("before_agent_start", async (event) => {
     if (pi.getActiveTools().includes("subagent_spawn")) {
-      const catalogue = await session().run(Agents.use((agents) => agents.catalogue));
-      event.systemPromptOptions.sections.subagents = `${GUIDANCE}\n${catalogue}`.trim();
+      section ??= await session().run(describeSubagents);
+      event.systemPromptOptions.sections.subagents = section;
     }
+    // Pi and later handlers go on changing this very object, so a fork can read from it what was really sent.
+    session().core.pi.promptOverrides = event.systemPromptOptions;
     promptQueued = false;
     const content = await takeNote(event.messageType !== "custom");
     return content ? { message: { customType: NOTE_MESSAGE, content, display: false } } : undefined;
   });
 
   pi.on("turn_end", async (event, ctx) => {
+    // Pi has stored the turn's tool results by now.
+    if (event.toolResults.length > 0) await session().run(Ledger.use((ledger) => ledger.confirmReads));
     const goesOn = event.toolResults.length > 0 || event.context.pendingMessages.some(({ role }) => role === "user");
     if (!goesOn || event.outcome !== "completed" || ctx.signal?.aborted) return undefined;
     const content = await takeNote(promptQueued);
@@ -39,16 +64,11 @@ export function carryNotes(pi: ExtensionAPI, session: CurrentSession): void {
     if (source !== "extension" && streamingBehavior) promptQueued = true;
   });
 
-  pi.on("agent_start", () => {
-    session().lastRunAborted = false;
-  });
-  pi.on("agent_settled", ({ aborted }) => {
-    session().lastRunAborted = aborted;
-    session().stir();
-  });
+  pi.on("agent_start", () => session().report({ type: "runStarted" }));
+  pi.on("agent_settled", ({ aborted }) => session().report({ type: "runEnded", aborted }));
   pi.on("session_tree", () => {
-    session().lastRunAborted = undefined;
-    session().stir();
+    session().report({ type: "branchChanged" });
+    return session().run(Ledger.use((ledger) => ledger.followBranch));
   });
 }
 
@@ -67,12 +87,18 @@ const processEnding = Effect.callback<void>((resume) => {
   return stopListening;
 });
 
+const hadLastTurn = ({ sessionManager }: ExtensionContext): boolean =>
+  sessionManager
+    .getBranch()
+    .map((entry) => field(entry, "customType"))
+    .findLast((type) => type === CONFIG_ENTRY || type === LAST_TURN_MESSAGE || type === LOOP_END_MESSAGE) !== CONFIG_ENTRY;
+
 /** Without a human, the end of the run is the end of Pi. So the run waits, and the agent gets one more turn. */
 export function holdOpenForChildren(pi: ExtensionAPI, session: CurrentSession, steered: Steered, place: Place): void {
   pi.on("agent_before_settle", async (event, ctx) => {
     if ((place === "top" && ctx.hasUI) || event.outcome === "aborted" || event.continue) return undefined;
-    // A child at its turn limit has no tools left to read results with.
-    if (place !== "top" && !pi.getActiveTools().includes("subagent_result")) return undefined;
+    // A child that has had its last turn could not read the results.
+    if (place !== "top" && hadLastTurn(ctx)) return undefined;
     const idle = Supervisor.use((supervisor) => supervisor.awaitIdle);
     const disturbed = Effect.raceFirst(steered(ctx), place === "in-process" ? Effect.never : processEnding);
     const lastCall = Effect.gen(function* () {

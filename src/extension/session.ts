@@ -1,119 +1,85 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import * as Cause from "effect/Cause";
-import * as Effect from "effect/Effect";
-import * as Exit from "effect/Exit";
-import * as ManagedRuntime from "effect/ManagedRuntime";
-import { type App, appLayer } from "../layers/app.ts";
-import type { Models, Pi } from "../layers/pi.ts";
-import { findBrief } from "../layers/transcripts.ts";
+import type * as Effect from "effect/Effect";
+import type { App } from "../layers/app.ts";
 import { Ledger } from "../services/ledger.ts";
-import { Notifier } from "../services/notifier.ts";
+import { ParentActivity, type ParentEvent } from "../services/parent-activity.ts";
 import { plural } from "../services/rules/text.ts";
-import { messageOf, type Refusal } from "../services/schemas/errors.ts";
-import { isActive, type RunnerKind } from "../services/schemas/record.ts";
+import type { Refusal } from "../services/schemas/errors.ts";
+import { isActive } from "../services/schemas/record.ts";
 import { safeDeep } from "../ui/safe-text.ts";
+import { Core, type Setting } from "./core.ts";
 import { Screen } from "./screen/screen.ts";
 
-const SHUTDOWN_LIMIT = "2800 millis";
-
-/** Where this copy of the package runs: in the user's own Pi, or in a child. */
-export type Place = "top" | RunnerKind;
-
-export interface Origin {
-  readonly place: Place;
-  /** This package's entry file. */
-  readonly entry: string;
-  /** What an in-process child borrows from its parent. */
-  readonly models?: Models;
-}
-
-type ChildExtension = Pi["Service"]["childExtension"];
-
-/** The services of one Pi session, and the way into them from Pi's callbacks. */
+/** One instance of this extension in a session: its screen, and its way into the core. */
 export class Session {
   readonly ctx: ExtensionContext;
+  readonly core: Core;
   readonly screen: Screen;
-  lastRunAborted: boolean | undefined;
-  private readonly runtime: ManagedRuntime.ManagedRuntime<App, never>;
+  private readonly left = new AbortController();
 
-  constructor(
-    api: ExtensionAPI,
-    ctx: ExtensionContext,
-    { place, entry, models }: Origin,
-    childExtension: ChildExtension,
-  ) {
-    const brief = place === "top" ? undefined : findBrief(ctx.sessionManager.getEntries())?.brief;
+  constructor(api: ExtensionAPI, ctx: ExtensionContext, core: Core) {
     const screen = new Screen(api, ctx, (effect) => this.run(effect));
     this.ctx = ctx;
+    this.core = core;
     this.screen = screen;
-    this.runtime = ManagedRuntime.make(
-      appLayer(
-        {
-          api,
-          ctx,
-          brief,
-          entry,
-          childExtension,
-          models: () => models ?? { model: ctx.model, modelRegistry: ctx.modelRegistry },
-        },
-        {
-          dialogOpen: () => screen.dialogOpen(),
-          aborted: () => this.lastRunAborted,
-          warn: (text) => screen.say(text, "warning"),
-          announce: (records) => screen.announce(records),
-          clean: safeDeep,
-        },
-      ),
-    );
+    core.pi.port.attach({
+      api,
+      ctx,
+      surface: {
+        dialogOpen: () => screen.dialogOpen(),
+        warn: (text) => screen.say(text, "warning"),
+        showOutcomes: (records) => screen.showOutcomes(records),
+        clean: safeDeep,
+      },
+    });
   }
 
-  /** Rejects with an error whose message can be shown as it is. */
-  async run<A>(effect: Effect.Effect<A, Refusal, App>, signal?: AbortSignal): Promise<A> {
-    const exit = await this.runtime.runPromiseExit(effect, { signal });
-    if (Exit.isSuccess(exit)) return exit.value;
-    throw new Error(Cause.hasInterruptsOnly(exit.cause) ? "Aborted." : messageOf(Cause.squash(exit.cause)));
+  run<A>(effect: Effect.Effect<A, Refusal, App>, signal?: AbortSignal): Promise<A> {
+    return this.core.run(effect, signal);
   }
 
-  /** For work that nobody waits for. */
+  /** For work that nobody waits for. It ends with this instance, and the core logs its defects. */
   fork(effect: Effect.Effect<void, never, App>): void {
-    this.runtime.runFork(effect);
+    this.run(effect, this.left.signal).catch(() => {});
   }
 
-  stir(): void {
-    this.fork(Notifier.use((notifier) => notifier.stir));
+  report(event: ParentEvent): void {
+    this.fork(ParentActivity.use((activity) => activity.report(event)));
   }
 
-  async close(): Promise<void> {
+  /** On a reload the children go on, and the core waits for the next instance. */
+  async leave(isReload: boolean): Promise<void> {
     this.screen.close();
-    const disposed = this.runtime.dispose();
-    await Effect.runPromise(Effect.tryPromise(() => disposed).pipe(Effect.timeout(SHUTDOWN_LIMIT), Effect.ignore));
+    this.left.abort();
+    if (isReload && this.core.survivesReload) this.core.pi.port.detach();
+    else await this.core.close();
   }
 }
 
 /** Throws outside a session. */
 export type CurrentSession = () => Session;
 
-/** Opens a Session when Pi starts one, and closes it when Pi leaves it. */
-export function trackSession(pi: ExtensionAPI, origin: Origin, childExtension: ChildExtension): CurrentSession {
-  const { place } = origin;
+/** Opens a Session when Pi starts one, and leaves it when Pi does. */
+export function trackSession(pi: ExtensionAPI, setting: Setting, isTop: boolean): CurrentSession {
   let session: Session | undefined;
 
-  pi.on("session_start", async (_event, ctx) => {
-    await session?.close();
-    const opened = new Session(pi, ctx, origin, childExtension);
+  pi.on("session_start", async ({ reason }, ctx) => {
+    await session?.leave(false);
+    const core = (reason === "reload" && Core.surviving(ctx)) || new Core(pi, ctx, setting);
+    const opened = new Session(pi, ctx, core);
     session = opened;
-    if (place !== "top") return;
-    await opened.run(opened.screen.open(() => opened.stir()));
+    if (!isTop) return;
+    await opened.run(opened.screen.open(() => opened.report({ type: "keyPressed" })));
     if (ctx.hasUI) opened.fork(opened.screen.follow);
   });
 
-  // The closed session stays the current one: Pi may still send events, and its runtime refuses them.
-  pi.on("session_shutdown", () => session?.close());
+  // The session that was left stays the current one: Pi may still send events, and a closed core refuses them.
+  pi.on("session_shutdown", ({ reason }) => session?.leave(reason === "reload"));
 
   const confirmLeaving = async (_event: unknown, ctx: ExtensionContext): Promise<{ cancel: boolean }> => {
-    if (!session || !ctx.hasUI || place !== "top") return { cancel: false };
+    if (!session || !ctx.hasUI || !isTop) return { cancel: false };
     const active = (await session.run(Ledger.use((ledger) => ledger.all))).filter(isActive).length;
-    const question = `This cancels ${plural(active, "active subagent")}.`;
+    const question = `This interrupts ${plural(active, "active subagent")}. /subagent-resume continues them later.`;
     return { cancel: active > 0 && !(await ctx.ui.confirm("Leave this session?", question)) };
   };
   pi.on("session_before_switch", confirmLeaving);

@@ -11,6 +11,7 @@ import type { ChildConfig } from "../services/schemas/plan.ts";
 import type { Finished } from "../services/schemas/record.ts";
 import type { ParentLink } from "./lending/link.ts";
 import type { Lease } from "./lending/lease.ts";
+import type { ProcessTracker } from "./processes/tracker.ts";
 import { asParent } from "./pi-internals/redirect.ts";
 
 /** What only the screen can see or show. */
@@ -93,6 +94,6 @@ export class Pi extends Context.Service<
     /** How the agent's latest run changed its system prompt and tools on their way to the model. */
     promptOverrides: { readonly forceSystemPrompt?: string | undefined; readonly hiddenTools?: string[] };
     /** This package as it runs inside an in-process child. */
-    childExtension(config: ChildConfig, link: ParentLink): ExtensionFactory;
+    childExtension(config: ChildConfig, link: ParentLink, processes: ProcessTracker): ExtensionFactory;
   }
 >()("subagent-inbox/Pi") {}

@@ -1,41 +1,31 @@
-import { statSync } from "node:fs";
-import { dirname } from "node:path";
+// Takes a snapshot of Pi, the settings and the agent files for `decidePlan`.
+import { readFileSync, statSync } from "node:fs";
+import { type AgentSession, estimateTokens, parseArgs, stripFrontmatter } from "@earendil-works/pi-coding-agent";
+import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import { Agents } from "../services/agents.ts";
 import { Planner } from "../services/planner.ts";
-import { inherit } from "../services/rules/history.ts";
+import { asChildSends, asParentSends } from "../services/rules/conversation.ts";
 import { fullName } from "../services/rules/models.ts";
-import { SUBMIT_TOOL } from "../services/rules/outcome.ts";
+import { decidePlan, type EarlierRun, type Inheritance, type Snapshot } from "../services/rules/plan.ts";
 import { nearest, quote } from "../services/rules/text.ts";
-import {
-  BUILT_IN_PROFILES,
-  type Grant,
-  grantTools,
-  type ParentTools,
-  READ_TOOLS,
-  SUBAGENT_TOOLS,
-} from "../services/rules/tools.ts";
-import type { Agent } from "../services/schemas/agent.ts";
-import { type Refusal, refuse } from "../services/schemas/errors.ts";
-import type { Checkout, Fence, Plan } from "../services/schemas/plan.ts";
+import { messageOf, type Refusal, refuse } from "../services/schemas/errors.ts";
+import type { Plan } from "../services/schemas/plan.ts";
 import type { Finished } from "../services/schemas/record.ts";
 import { LIMITS, type SpawnRequest } from "../services/schemas/request.ts";
 import type { Configuration } from "../services/schemas/settings.ts";
+import type { Message } from "../services/schemas/transcript.ts";
+import type { Work } from "../services/schemas/work.ts";
 import { Settings } from "../services/settings.ts";
 import { type StoredTranscript, Transcripts } from "../services/transcripts.ts";
-import { CHILD_ROLE, forkedTask, worktreeRole } from "../services/wording/child.ts";
+import { continuedTask, skillText } from "../services/wording/child.ts";
 import { Worktrees } from "../services/worktrees.ts";
 import { resolveExtensions } from "./config/extensions.ts";
 import { resolvePath } from "./files.ts";
-import { chooseModel, chooseRunner } from "./model-choice.ts";
+import { holdsExtension, lentExtensions, requireLending, serversConnected, toolsOf } from "./lending/extensions.ts";
 import { checkOutputSchema } from "./output-schema.ts";
 import { Pi } from "./pi.ts";
-
-/** The run that a new one continues. */
-interface Earlier extends StoredTranscript {
-  readonly record: Finished;
-}
 
 export const checkTask = (text: string): Effect.Effect<void, Refusal> => {
   if (Buffer.byteLength(text) > LIMITS.fileBytes)
@@ -43,40 +33,54 @@ export const checkTask = (text: string): Effect.Effect<void, Refusal> => {
   return text.trim() ? Effect.void : Effect.fail(refuse("The text is empty. Say what the subagent should do."));
 };
 
-/** Going on without a restriction that could not be read would give the child more than the user meant. */
-function checkRestrictions(
-  { broken, values }: Configuration,
-  request: SpawnRequest,
-  agent: Agent | undefined,
-): Effect.Effect<void, Refusal> {
-  const profiles = [request.tools ?? (agent?.tools ? "" : values.defaultTools), ...(agent?.tools ?? [])];
-  const needed = ["*", "extensions", "maxCostUsd", ...profiles.map((name) => `toolProfiles.${name.toLowerCase()}`)];
-  if (profiles.some((name) => name && !BUILT_IN_PROFILES.includes(name.toLowerCase()))) needed.push("toolProfiles");
-  if (!request.tools && !agent?.tools) needed.push("defaultTools");
-  if (!request.model && !agent?.model) needed.push("defaultModel");
-  const problem = needed.map((key) => broken.get(key)).find(Boolean);
-  return problem
-    ? Effect.fail(refuse(`No subagent starts until this is fixed, because it may be a restriction. ${problem}`))
-    : Effect.void;
+const tokensOf = (messages: ReadonlyArray<Message>): number =>
+  messages.reduce((sum, message) => sum + estimateTokens(message), 0);
+
+function readSkill(session: AgentSession, wanted: string): string | undefined {
+  const skill = session.resourceLoader.getSkills().skills.find(({ name }) => name.toLowerCase() === wanted.toLowerCase());
+  return skill && skillText(skill.name, skill.baseDir, stripFrontmatter(readFileSync(skill.filePath, "utf8")).trim());
 }
 
-/** The other worktrees are closed too: a continued child's history names the one that its earlier run had. */
-const fenceFor = (checkout: Checkout | null, inherited: Fence | null): Fence | null =>
-  checkout
-    ? { closed: [...(inherited?.closed ?? []), checkout.root, dirname(checkout.path)], worktree: checkout.path }
-    : inherited;
+/** What the command line gave the user's Pi. A child finds the files that do the same for itself. */
+function commandLinePrompts({ resourceLoader }: AgentSession): Snapshot["prompts"] {
+  const { systemPrompt, appendSystemPrompt } = parseArgs(process.argv.slice(2));
+  return {
+    customPrompt: systemPrompt ? (resourceLoader.getSystemPrompt() ?? null) : null,
+    appendedPrompt: appendSystemPrompt?.length ? resourceLoader.getAppendSystemPrompt().join("\n\n") : null,
+  };
+}
+
+function earlierRun(record: Finished, stored: StoredTranscript): EarlierRun {
+  const { config, started, sessionId } = stored;
+  const messages = asChildSends(stored.context(), config);
+  // Format version 1 stored no task, and its transcripts do not say exactly what their model was sent.
+  const model = config.prompt === "" ? undefined : record.model;
+  return {
+    ...{ id: record.id, tools: record.activeTools, shell: config.shell, tookItsTask: started || config.followUp },
+    conversation: { messages, tokens: tokensOf(messages), model, cacheKey: config.cacheKey ?? sessionId },
+  };
+}
+
+interface Circumstances {
+  readonly label: string;
+  /** Whether the model, if one is named, is the user's own choice. */
+  readonly byUser: boolean;
+  readonly earlier?: EarlierRun;
+  readonly earlierWork?: Work | null;
+}
 
 export const PlannerLive = Layer.effect(
   Planner,
   Effect.gen(function* () {
-    const { api, ctx, models, brief: ownBrief } = yield* Pi;
+    const pi = yield* Pi;
     const settings = yield* Settings;
     const agents = yield* Agents;
     const transcripts = yield* Transcripts;
     const worktrees = yield* Worktrees;
+    const ownConfig = pi.asChild?.config;
 
     const findFolder = (given: string | undefined): Effect.Effect<string, Refusal> => {
-      const cwd = resolvePath(ctx.cwd, given ?? ".");
+      const cwd = resolvePath(pi.cwd, given ?? ".");
       return Effect.try(() => statSync(cwd).isDirectory()).pipe(
         Effect.filterOrFail(Boolean),
         Effect.mapBoth({ onSuccess: () => cwd, onFailure: () => refuse(`cwd ${quote(cwd)} is not a folder.`) }),
@@ -88,153 +92,78 @@ export const PlannerLive = Layer.effect(
       const agent = roster.agents.get(name.toLowerCase());
       if (agent) return agent;
       const skipped = roster.skipped.find((file) => file.name === name.toLowerCase());
-      if (skipped) return yield* refuse(`The agent file ${skipped.file} was skipped: ${skipped.reason}`);
-      const names = [...roster.agents.values()].filter(({ hidden }) => !hidden).map((known) => known.name);
-      return yield* refuse(
-        `Unknown agent ${quote(name)}. Nearest: ${nearest(name, names, 10).join(", ")}. Or leave agent out.`,
-      );
+      if (skipped) return yield* refuse(`The agent ${quote(name)} in ${skipped.file} was skipped: ${skipped.reason}`);
+      const names = [...roster.agents.values()].filter(({ hidden, enabled }) => enabled && !hidden).map((known) => known.name);
+      return yield* refuse(`Unknown agent ${quote(name)}. Nearest: ${nearest(name, names, 10).join(", ")}. Or leave agent out.`);
     });
 
-    const parentTools = (): ParentTools => {
-      const active = api.getActiveTools();
-      const all = api.getAllTools();
-      const usable = all.filter(
-        ({ name, exposure }) => active.includes(name) || exposure === "codemode" || exposure === "deferred",
-      );
+    function parentConversation(session: AgentSession): Inheritance {
+      const stored = pi.sessionManager.buildSessionProjection().messages;
+      const messages = asParentSends(ownConfig ? asChildSends(stored, ownConfig) : stored, pi.promptOverrides);
       return {
-        known: all.map(({ name }) => name),
-        usable: usable.map(({ name }) => name),
-        readOnly: usable.filter(({ annotations }) => annotations?.readOnlyHint).map(({ name }) => name),
+        messages,
+        tokens: Math.max(session.getContextUsage()?.tokens ?? 0, tokensOf(messages)),
+        model: session.model && fullName(session.model),
+        cacheKey: ownConfig?.cacheKey ?? pi.sessionManager.getSessionId(),
       };
-    };
+    }
 
-    const build = Effect.fn("Planner.plan")(function* (
+    const plan = Effect.fn("Planner.plan")(function* (
       request: SpawnRequest,
-      label: string,
-      earlier?: Earlier,
+      { label, byUser, earlier, earlierWork = null }: Circumstances,
     ): Effect.fn.Return<Plan, Refusal> {
-      const { prompt, ...options } = request;
-      yield* checkTask(prompt);
       if (request.outputSchema) yield* checkOutputSchema(request.outputSchema);
       const cwd = yield* findFolder(request.cwd);
       const configuration = yield* settings.load(cwd);
-      const { values } = configuration;
+      const { values, trusted } = configuration;
       const agent = request.agent ? yield* findAgent(request.agent, configuration) : undefined;
-      yield* checkRestrictions(configuration, request, agent);
+      // A child's own session holds only what it was given, so there is nothing more to leave out.
+      const { session, excluded } = yield* requireLending(pi.agentSession, ownConfig ? [] : values.excludeExtensions);
+      yield* Effect.promise(() => serversConnected(session));
 
-      const allowed = agent?.allowedContexts;
-      const usual = !allowed || allowed.includes(values.defaultContext) ? values.defaultContext : allowed[0];
-      const context = request.context ?? agent?.context ?? usual ?? values.defaultContext;
-      if (allowed && !allowed.includes(context)) {
-        return yield* refuse(
-          `The agent ${agent.name} does not allow context "${context}". It allows: ${allowed.join(", ")}.`,
-        );
-      }
-      const history = inherit(
-        earlier?.context() ?? (context === "fork" ? ctx.sessionManager.buildSessionProjection().messages : []),
-      );
-
-      const extensions = yield* resolveExtensions(
-        [...(ownBrief?.extensions ?? []), ...values.extensions, ...(agent?.extensions ?? [])],
-        cwd,
-        configuration.trusted,
-      );
-      const budgets = [values.maxCostUsd, ownBrief?.maxCostUsd].filter((usd) => typeof usd === "number");
-      const levels = Math.min(values.maxDepth, ownBrief?.levels ?? Number.POSITIVE_INFINITY) - 1;
-      const parent = parentTools();
-      const bounds: Grant[] = [];
-      if (ownBrief) bounds.push({ tools: parent.usable, shell: ownBrief.shell });
-      if (earlier) bounds.push({ tools: earlier.record.activeTools, shell: earlier.brief.shell });
-      const grant = yield* Effect.fromResult(
-        grantTools({
-          profile: request.tools || undefined,
-          agent,
-          settings: values,
-          parent,
-          bounds,
-          loadsExtensions: extensions.length > 0,
-          maySpawn: levels > 0,
-        }),
-      );
-
-      const {
-        model,
-        thinking,
-        notes: modelNotes,
-      } = yield* chooseModel({ ...models(), thinkingLevel: ctx.thinkingLevel }, request, agent, values.defaultModel);
-      const runner = yield* chooseRunner(models(), model, values.runner, {
-        loadsExtensions: extensions.length > 0,
-        onlyReads: grant.tools.every((tool) => READ_TOOLS.includes(tool)),
+      // An extension that the parent has loaded is borrowed. Loaded again, it would guard each call twice.
+      const named = yield* resolveExtensions([...(ownConfig?.extensions ?? []), ...values.extensions, ...(agent?.extensions ?? [])], cwd, trusted);
+      const lent = ownConfig || named.length === 0 ? [] : lentExtensions(session, excluded);
+      const own = named.filter((source) => !lent.some((extension) => holdsExtension(source, extension)));
+      const shared = lent.filter((extension) => named.some((source) => holdsExtension(source, extension)));
+      const skills = yield* Effect.try({
+        try: () => new Map(agent?.skills.map((name) => [name, readSkill(session, name)])),
+        catch: (error) => refuse(`A skill of the agent could not be read: ${messageOf(error)}`),
       });
 
-      const revision = earlier?.record.branch ?? earlier?.brief.checkout?.base ?? "HEAD";
-      // An earlier run's branch may since have been merged and deleted.
-      const located = worktrees
-        .locate(cwd, revision)
-        .pipe(Effect.catch((refusal) => (earlier ? worktrees.locate(cwd, "HEAD") : refusal)));
-      const { checkout = null, dirty = false } = request.worktree ? yield* located : {};
-
-      return {
-        facts: {
-          label,
-          agent: agent?.name ?? null,
-          context,
-          cwd,
-          model: fullName(model),
-          thinking,
-          tools: grant.profile,
-          activeTools: [
-            ...grant.tools,
-            ...(grant.spawns ? SUBAGENT_TOOLS : []),
-            ...(request.outputSchema ? [SUBMIT_TOOL] : []),
-          ],
-          runner,
-          wake: values.wake === "always" || (values.wake === "requested" && request.wake === true),
-          continues: earlier?.record.id ?? null,
-          childSession: yield* transcripts.newPath,
-        },
-        brief: {
-          version: 1,
-          options,
-          instructions: [CHILD_ROLE, checkout && worktreeRole(checkout.path, checkout.root), agent?.instructions]
-            .filter(Boolean)
-            .join("\n\n"),
-          shell: grant.shell,
-          maxTurns: request.maxTurns ?? agent?.maxTurns ?? null,
-          levels: grant.spawns ? levels : 0,
-          trusted: configuration.trusted,
-          checkout,
-          fence: fenceFor(checkout, ownBrief?.fence ?? null),
-          extensions,
-          maxCostUsd: budgets.length > 0 ? Math.min(...budgets) : null,
-        },
-        task: context === "fork" && !earlier ? forkedTask(prompt) : prompt,
-        history,
-        maxConcurrent: (cwd === ctx.cwd ? configuration : yield* settings.load()).values.maxConcurrent,
-        startupTimeoutMs: values.startupTimeoutMs,
-        runTimeoutMs: request.timeoutMs || values.runTimeoutMs,
-        notes: [
-          ...grant.notes,
-          ...modelNotes,
-          ...(dirty ? ["Uncommitted changes were left out of its worktree."] : []),
-        ],
-      };
+      const decision = yield* Effect.fromResult(
+        decidePlan(request, {
+          ...{ label, cwd, configuration, agent, skills, ownConfig, earlier, now: yield* Clock.currentTimeMillis },
+          maxConcurrent: (cwd === pi.cwd ? configuration : yield* settings.load()).values.maxConcurrent,
+          tools: toolsOf(session, excluded),
+          extensions: { own, shared: shared.map(({ path }) => path) },
+          prompts: ownConfig ? { customPrompt: ownConfig.customPrompt, appendedPrompt: ownConfig.appendedPrompt } : commandLinePrompts(session),
+          models: {
+            ...{ parent: session.model, parentThinking: session.thinkingLevel, askedByUser: byUser },
+            scope: session.scopedModels.map(({ model }) => model),
+            available: () => session.modelRuntime.getAvailableSnapshot(),
+            all: () => session.modelRuntime.getModels(),
+          },
+          parentConversation: () => parentConversation(session),
+        }),
+      );
+      const isolated = request.worktree || agent?.worktree || earlierWork !== null;
+      return decision(isolated ? yield* worktrees.plan(cwd, label, earlierWork) : null);
     });
 
     return Planner.of({
-      plan: (request, label) => build(request, label),
+      plan: (request, label, from) => Effect.andThen(checkTask(request.prompt), plan(request, { label, byUser: from === "user" })),
+
       // It is planned afresh from the first request, so today's trust, ceiling and settings hold for it too.
-      planSequel: Effect.fn("Planner.planSequel")(function* (record, prompt) {
+      planContinuation: Effect.fn("Planner.planContinuation")(function* (record, { message, model, from }) {
         const stored = yield* transcripts.read(record);
-        if (record.worktree)
-          return yield* refuse(
-            `The work of ${record.id} is still in its worktree at ${record.worktree}. Spawn a subagent with that cwd.`,
-          );
-        const { cwd, model, thinking, context, label } = record;
-        return yield* build({ ...stored.brief.options, prompt, cwd, model, thinking, context }, label, {
-          ...stored,
-          record,
-        });
+        const prompt = continuedTask(record, stored, message, from);
+        if (prompt === "") return yield* refuse(`${record.id} has nothing left to do. Give it a message.`);
+        const { cwd, thinking, context, label, work } = record;
+        const { thinking: _, ...options } = stored.config.options;
+        const choice = model ? { model } : { model: record.model, thinking };
+        const request = { ...options, prompt, cwd, context, ...choice };
+        return yield* plan(request, { label, byUser: from === "user" || !model, earlier: earlierRun(record, stored), earlierWork: work });
       }),
     });
   }),

@@ -217,7 +217,10 @@ export const SupervisorLive = Layer.effect(
         const forget = Effect.sync(() => jobs.delete(id));
         yield* FiberMap.run(fibers, id, Effect.ensuring(logged(`${id}: supervising`, supervise(job)), forget));
         return yield* ledger.get(id);
-      }, Effect.uninterruptible),
+      },
+      // Saving a worktree that was never made gives up its folder and its branch name.
+      (spawning, { work }) => Effect.tapError(spawning, () => work ? worktrees.save(work, { title: "", written: [], onMoved: () => Effect.void }) : Effect.void),
+      Effect.uninterruptible),
 
       cancel: Effect.fn("Supervisor.cancel")(function* (id) {
         const job = yield* jobOf(id);

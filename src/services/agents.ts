@@ -8,7 +8,7 @@ export class Agents extends Context.Service<
   {
     /** Every agent, disabled ones too, with the `agents` setting applied. */
     roster(configuration: Configuration): Effect.Effect<Roster>;
-    /** A short list for the parent's prompt. It is made once, so the prompt cache holds. */
-    readonly catalogue: Effect.Effect<string>;
+    /** A short list for the parent's prompt. */
+    catalogue(configuration: Configuration): Effect.Effect<string>;
   }
 >()("subagent-inbox/Agents") {}

@@ -3,6 +3,7 @@
 import { listSome } from "../services/rules/text.ts";
 import type { Finished, Status } from "../services/schemas/record.ts";
 import type { Accepted, Cleared } from "../services/schemas/replies.ts";
+import { whereWorkIs } from "../services/schemas/work.ts";
 import { duration, LOOKS, money } from "./format.ts";
 
 export const acceptedReport = ({ id, label, context, tools, notes }: Accepted): string =>
@@ -53,6 +54,6 @@ export function resultReport(record: Finished): string {
   const { outcome } = record;
   return [
     outcome.state === "completed" ? outcome.result : failureText(outcome.error, outcome.partial),
-    ...whereTheWorkIs(record),
+    ...whereTheWorkIs(whereWorkIs(record.work)),
   ].join("\n\n");
 }

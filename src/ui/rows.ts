@@ -2,6 +2,7 @@
 import { visibleWidth } from "@earendil-works/pi-tui";
 import { splitName } from "../services/rules/models.ts";
 import { elapsedMs, errorOf, isActive, isUnread, type Subagent } from "../services/schemas/record.ts";
+import { whereWorkIs } from "../services/schemas/work.ts";
 import { cell, duration, fit, LOOKS, type Look, money, NEEDS_INPUT, type Paint } from "./format.ts";
 import { safeLine } from "./safe-text.ts";
 
@@ -22,7 +23,7 @@ function activityOf(record: Subagent, paint: Paint): string {
   if (record.needsInput) return paint.fg("warning", "needs input");
   if (isActive(record)) return paint.fg("muted", safeLine(record.lastEvent));
   const marker = record.unread ? paint.bold(paint.fg("warning", "unread")) : paint.fg("dim", "read");
-  const detail = record.branch ?? (record.state === "cancelled" ? null : errorOf(record.outcome));
+  const detail = whereWorkIs(record.work).branch ?? (record.state === "cancelled" ? null : errorOf(record.outcome));
   return detail ? `${marker} ${paint.fg("muted", `· ${safeLine(detail.slice(0, 200))}`)}` : marker;
 }
 

@@ -1,33 +1,83 @@
-import { fileURLToPath } from "node:url";
-import { type ExtensionAPI, isToolCallEventType } from "@earendil-works/pi-coding-agent";
-import { isInside, realPath, resolvePath } from "../../layers/files.ts";
-import type { Fence } from "../../services/schemas/plan.ts";
+// What stands between a child's tool call and its execution. Pi blocks a call whose handler throws, so a fault in a
+// check runs nothing.
+import { stat } from "node:fs/promises";
+import type { ExtensionAPI, ToolCallEvent } from "@earendil-works/pi-coding-agent";
+import { isInside, realPath } from "../../layers/files.ts";
+import type { ParentLink } from "../../layers/lending/link.ts";
+import { placesOf } from "../../layers/pi-internals/tool-paths.ts";
+import { field } from "../../services/rules/field.ts";
+import { SUBMIT_TOOL } from "../../services/rules/outcome.ts";
+import type { ChildConfig, WriteBoundary } from "../../services/schemas/plan.ts";
 import { hardened, refusalOf } from "../../services/shell/check.ts";
-import type { ShellLimit } from "../../services/shell/limit.ts";
+import { REFUSALS } from "../../services/wording/child.ts";
 
-/** Pi blocks a call whose handler throws, so a fault in the check runs nothing. */
-export function guardShell(pi: ExtensionAPI, prefixes: NonNullable<ShellLimit>): void {
-  pi.on("tool_call", (event) => {
-    if (!isToolCallEventType("bash", event)) return undefined;
-    const reason = refusalOf(event.input.command, prefixes);
-    if (reason) return { block: true, reason: `Refused, because your shell is read-only: ${reason}` };
-    event.input.command = hardened(event.input.command);
-    return undefined;
-  });
-}
+/** Pi loads a file whole to edit it or to show it as an image. */
+const MOST_MEGABYTES = 32;
+const IMAGE = /\.(png|jpe?g|gif|webp|bmp)$/i;
+
+type Reason = string | undefined;
 
 /** A task, or a fork's history, often names files by their path in the user's checkout. */
-export function guardFence(pi: ExtensionAPI, { closed, worktree }: Fence): void {
-  pi.on("tool_call", (event, ctx) => {
-    if (!isToolCallEventType("write", event) && !isToolCallEventType("edit", event)) return undefined;
-    // Pi's tools also take `@path` and file URLs.
-    const written = event.input.path.replace(/^@/, "");
-    const target = realPath(written.startsWith("file://") ? fileURLToPath(written) : resolvePath(ctx.cwd, written));
-    const holds = (folder: string): boolean => isInside(realPath(folder), target);
-    if (holds(worktree) || !closed.some(holds)) return undefined;
-    return {
-      block: true,
-      reason: `That file is in the user's checkout or another worktree. Change its copy under ${worktree}.`,
-    };
+function boundaryRefusal(places: ReadonlyArray<string>, { closed, worktree }: WriteBoundary): Reason {
+  const isClosed = (place: string): boolean => {
+    const holds = (folder: string): boolean => isInside(realPath(folder), realPath(place));
+    return !holds(worktree) && closed.some(holds);
+  };
+  return places.some(isClosed) ? REFUSALS.outsideWorktree(worktree) : undefined;
+}
+
+/** A child shares the user's Pi. Opening a pipe would hang one of its few file threads, and a huge file its screen. */
+async function fileRefusal(tool: string, places: ReadonlyArray<string>): Promise<Reason> {
+  for (const place of places) {
+    const found = await stat(place).catch(() => undefined);
+    if (!found) continue;
+    if (!found.isFile() && !found.isDirectory()) return REFUSALS.notAFile;
+    const loadsWhole = tool === "edit" || (tool === "read" && IMAGE.test(place));
+    return loadsWhole && found.size > MOST_MEGABYTES * 2 ** 20 ? REFUSALS.tooLarge(MOST_MEGABYTES) : undefined;
+  }
+  return undefined;
+}
+
+/** With any other range, Pi's `read` loads the whole file. */
+const isRange = (value: unknown): boolean => value == null || (Number.isInteger(value) && Number(value) >= 0);
+
+async function ownRefusal({ toolName, input }: ToolCallEvent, cwd: string, config: ChildConfig): Promise<Reason> {
+  if (toolName === "bash" && config.shell) {
+    const reason = refusalOf(String(field(input, "command")), config.shell);
+    return reason && REFUSALS.shell(reason);
+  }
+  if (!["read", "edit", "write", "grep"].includes(toolName)) return undefined;
+  if (toolName === "read" && !(isRange(field(input, "offset")) && isRange(field(input, "limit")))) return REFUSALS.range;
+  const places = await placesOf(String(field(input, "path") ?? "."), cwd);
+  const writes = toolName === "edit" || toolName === "write";
+  return (writes && config.writeBoundary && boundaryRefusal(places, config.writeBoundary)) || fileRefusal(toolName, places);
+}
+
+export function guardCalls(pi: ExtensionAPI, config: ChildConfig, link: ParentLink, isLastTurn: () => boolean): void {
+  pi.on("tool_call", async (event, ctx) => {
+    if (isLastTurn() && event.toolName !== SUBMIT_TOOL) return { block: true, reason: REFUSALS.lastTurn };
+    // The child's own limits come first, so that the user is not asked about a call that would be refused anyway.
+    const reason = await ownRefusal(event, ctx.cwd, config);
+    if (reason) return { block: true, reason };
+    const { input, ...verdict } = await link.guardCall(event, ctx);
+    if (verdict.block) return verdict;
+    if (JSON.stringify(input) !== JSON.stringify(event.input)) {
+      for (const key of Object.keys(event.input)) Reflect.deleteProperty(event.input, key);
+      Object.assign(event.input, input);
+      const afterwards = await ownRefusal(event, ctx.cwd, config);
+      if (afterwards) return { block: true, reason: REFUSALS.rewritten(afterwards) };
+    }
+    if (event.toolName === "bash" && config.shell)
+      Object.assign(event.input, { command: hardened(String(field(event.input, "command"))) });
+    return undefined;
+  });
+
+  pi.on("tool_result", async (event, ctx) => {
+    try {
+      return (await link.listensTo("tool_result")) ? await link.guardResult(event, ctx) : undefined;
+    } catch {
+      // Pi would pass the result on unchecked.
+      return { content: [{ type: "text", text: REFUSALS.unchecked }], isError: true };
+    }
   });
 }

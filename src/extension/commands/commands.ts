@@ -1,13 +1,14 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
 import * as Schema from "effect/Schema";
 import type { App } from "../../layers/app.ts";
 import { Dialogs } from "../../services/dialogs.ts";
 import { Ledger } from "../../services/ledger.ts";
 import { fullName } from "../../services/rules/models.ts";
 import { messageOf, type Refusal, refuse } from "../../services/schemas/errors.ts";
-import { type Finished, idsOf, isActive, isFinished, isUnread, summaryOf } from "../../services/schemas/record.ts";
-import { type Accepted, WaitMode } from "../../services/schemas/replies.ts";
+import { type Finished, type Subagent, idsOf, isActive, isFinished, isUnread, summaryOf } from "../../services/schemas/record.ts";
+import { type Accepted, type Sent, WaitMode } from "../../services/schemas/replies.ts";
 import { decodeCall, SpawnRequest } from "../../services/schemas/request.ts";
 import { Supervisor } from "../../services/supervisor.ts";
 import { LOOKS, PLAIN } from "../../ui/format.ts";
@@ -15,7 +16,7 @@ import { outcomeLine } from "../../ui/notices.ts";
 import { acceptedReport, clearedText, listLine, resultReport, statusReport } from "../../ui/reports.ts";
 import { diagnostics } from "../operations/diagnostics.ts";
 import { clear, deliver, findAll, list, status } from "../operations/records.ts";
-import { spawn, spawnBatch } from "../operations/spawn.ts";
+import { send, spawn, spawnBatch } from "../operations/spawn.ts";
 import { wait } from "../operations/wait.ts";
 import { attach, showResult } from "../screen/views.ts";
 import type { CurrentSession, Session } from "../session.ts";
@@ -47,18 +48,20 @@ const resultText = (record: Finished): string =>
   `${record.id} ${record.label}: ${LOOKS[record.state].word}\n\n${resultReport(record)}`;
 
 /** In print mode Pi exits when the command returns, so there it stays for the results. */
-const reportStarted = Effect.fnUntraced(function* (accepted: ReadonlyArray<Accepted>, ctx: ExtensionContext) {
+const resultsInPrintMode = Effect.fnUntraced(function* (started: ReadonlyArray<{ readonly id: string }>, ctx: ExtensionContext) {
   const ledger = yield* Ledger;
-  const results = yield* Effect.forEach(ctx.hasUI ? [] : accepted, ({ id }) => ledger.awaitFinished(id));
-  return [...accepted.map(acceptedReport), ...results.map(resultText)];
+  return (yield* Effect.forEach(ctx.hasUI ? [] : started, ({ id }) => ledger.awaitFinished(id))).map(resultText);
 });
+
+const reportStarted = (accepted: ReadonlyArray<Accepted>, ctx: ExtensionContext): Effect.Effect<string[], Refusal, Ledger> =>
+  Effect.map(resultsInPrintMode(accepted, ctx), (results) => [...accepted.map(acceptedReport), ...results]);
 
 const COMMANDS: Readonly<Record<string, Command>> = {
   spawn: {
     description: "Start a subagent: [flags] prompt",
     flags: SPAWN_FLAGS,
     run: Effect.fnUntraced(function* ({ flags, rest }, ctx) {
-      const accepted = yield* spawn(yield* decodeCall(SpawnRequest, { ...flags, prompt: rest }));
+      const accepted = yield* spawn(yield* decodeCall(SpawnRequest, { ...flags, prompt: rest }), "user");
       return (yield* reportStarted([accepted], ctx)).join("\n");
     }),
   },
@@ -66,9 +69,26 @@ const COMMANDS: Readonly<Record<string, Command>> = {
     description: "Start several subagents: [flags] prompt | prompt | …",
     flags: SPAWN_FLAGS,
     run: Effect.fnUntraced(function* ({ flags, rest }, ctx) {
-      const { accepted, failed } = yield* spawnBatch(promptsIn(rest).map((prompt) => ({ ...flags, prompt })));
+      const { accepted, failed } = yield* spawnBatch(promptsIn(rest).map((prompt) => ({ ...flags, prompt })), "user");
       const refusals = failed.map(({ index, error }) => `Prompt ${index + 1} was refused: ${error}`);
       return [...(yield* reportStarted(accepted, ctx)), ...refusals].join("\n");
+    }),
+  },
+  resume: {
+    description: "Continue interrupted subagents, or retry the named ones: [--model name] [ids]",
+    flags: ["model"],
+    ids: (record) => isFinished(record) && record.outcome.stopReason !== "stop",
+    run: Effect.fnUntraced(function* ({ flags, rest }, ctx) {
+      const records = rest ? yield* findAll(idsIn(rest)) : yield* (yield* Ledger).resumable;
+      if (records.length === 0) return "No subagent was interrupted. To retry one that failed, name it.";
+      const resume = ({ id }: Subagent): Effect.Effect<Sent, Refusal, App> => send({ id, message: "", model: flags.model, from: "user" });
+      const tries = yield* Effect.forEach(records, (record) => Effect.result(resume(record)));
+      const lines = tries.map((tried, at) =>
+        Result.isSuccess(tried)
+          ? [`${records[at]?.id} goes on as ${tried.success.id}.`, ...tried.success.notes].join(" ")
+          : `${records[at]?.id} was not resumed: ${tried.failure.message}`,
+      );
+      return [...lines, ...(yield* resultsInPrintMode(tries.filter(Result.isSuccess).map(({ success }) => success), ctx))].join("\n");
     }),
   },
   list: {

@@ -4,39 +4,44 @@ import type { App } from "../../layers/app.ts";
 import { checkTask } from "../../layers/planner.ts";
 import { Labeler } from "../../services/labeler.ts";
 import { Ledger } from "../../services/ledger.ts";
+import { isActive } from "../../services/schemas/record.ts";
+import { Notifier } from "../../services/notifier.ts";
 import { Planner } from "../../services/planner.ts";
 import { type Refusal, refuse } from "../../services/schemas/errors.ts";
 import type { Plan } from "../../services/schemas/plan.ts";
 import type { Accepted, Batch, Sent } from "../../services/schemas/replies.ts";
 import { decodeCall, LIMITS, SpawnRequest } from "../../services/schemas/request.ts";
 import { Supervisor } from "../../services/supervisor.ts";
+import { messageText, type Sender } from "../../services/wording/child.ts";
 
 const launch = Effect.fnUntraced(function* (plan: Plan): Effect.fn.Return<Accepted, Refusal, App> {
-  const { id, label, context, tools, state, agent, wake } = yield* (yield* Supervisor).spawn(plan);
-  return { id, label, context, tools, state, agent, model: null, wake, notes: plan.notes };
+  const { id, label, context, tools, state, agent, model, wake } = yield* (yield* Supervisor).spawn(plan);
+  return { id, label, context, tools, state, agent, model: plan.onParentModel ? null : model, wake, notes: plan.notes };
 });
 
-const start = (request: SpawnRequest, label = ""): Effect.Effect<Accepted, Refusal, App> =>
-  Planner.use((planner) => Effect.flatMap(planner.plan(request, label), launch));
+const start = (request: SpawnRequest, label: string | undefined, from: Sender): Effect.Effect<Accepted, Refusal, App> =>
+  Planner.use((planner) => Effect.flatMap(planner.plan(request, label ?? "", from), launch));
 
-export const spawn = Effect.fn("spawn")(function* (request: SpawnRequest): Effect.fn.Return<Accepted, Refusal, App> {
+export const spawn = Effect.fn("spawn")(function* (
+  request: SpawnRequest,
+  from: Sender = "agent",
+): Effect.fn.Return<Accepted, Refusal, App> {
   const [label] = yield* (yield* Labeler).label([request]);
-  return yield* start(request, label);
+  return yield* start(request, label, from);
 });
 
 /** One bad item costs no other. */
 export const spawnBatch = Effect.fn("spawnBatch")(function* (
   items: ReadonlyArray<unknown>,
+  from: Sender = "agent",
 ): Effect.fn.Return<Batch, Refusal, App> {
   if (items.length === 0 || items.length > LIMITS.batch) {
     return yield* refuse(`A batch holds 1 to ${LIMITS.batch} subagents, and this one has ${items.length}.`);
   }
   const decoded = yield* Effect.forEach(items, (item) => Effect.result(decodeCall(SpawnRequest, item)));
-  const labels = (yield* (yield* Labeler).label(
-    decoded.filter(Result.isSuccess).map(({ success }) => success),
-  )).values();
+  const labels = (yield* (yield* Labeler).label(decoded.filter(Result.isSuccess).map(({ success }) => success))).values();
   const started = yield* Effect.forEach(decoded, (item) =>
-    Effect.result(Effect.flatMap(Effect.fromResult(item), (request) => start(request, labels.next().value))),
+    Effect.result(Effect.flatMap(Effect.fromResult(item), (request) => start(request, labels.next().value, from))),
   );
   return {
     accepted: started.flatMap((item, index) => (Result.isSuccess(item) ? [{ index, ...item.success }] : [])),
@@ -44,18 +49,30 @@ export const spawnBatch = Effect.fn("spawnBatch")(function* (
   };
 });
 
-/** A message that the run no longer takes starts the next one, so none is lost. */
-export const send = Effect.fn("send")(function* ({
-  id,
-  message,
-}: {
+export interface Sending {
   readonly id: string;
+  /** Empty to resume or retry a child that has ended. */
   readonly message: string;
-  readonly model?: string;
-}): Effect.fn.Return<Sent, Refusal, App> {
-  yield* checkTask(message);
-  if (yield* (yield* Supervisor).steer(id, message)) return { id, continued: false, notes: [] };
-  const earlier = yield* (yield* Ledger).awaitFinished(id);
-  const sequel = yield* launch(yield* (yield* Planner).planSequel(earlier, message));
-  return { id: sequel.id, continued: true, notes: sequel.notes };
+  readonly model?: string | undefined;
+  readonly from?: Sender;
+}
+
+const steerOrContinue = Effect.fnUntraced(function* (sending: Required<Sending>): Effect.fn.Return<Sent, Refusal, App> {
+  const { id, message, model, from } = sending;
+  const supervisor = yield* Supervisor;
+  if (message !== "") yield* checkTask(message);
+  const record = yield* (yield* Ledger).get(id);
+  if (isActive(record) && message === "") return yield* refuse(`${id} is still active. Give it a message.`);
+  if (isActive(record) && model) return yield* refuse(`${id} is still active. To move it to another model, cancel it first.`);
+  if (message !== "" && (yield* supervisor.steer(id, messageText(message, from)))) return { id, continued: false, notes: [] };
+  const plan = yield* (yield* Planner).planContinuation(yield* supervisor.awaitGone(id), sending);
+  const next = yield* launch(plan);
+  return { id: next.id, continued: true, notes: next.notes };
+});
+
+/** A message that the run no longer takes starts the next one, so none is lost. */
+export const send = Effect.fn("send")(function* ({ id, message, model, from = "agent" }: Sending): Effect.fn.Return<Sent, Refusal, App> {
+  const sent = yield* steerOrContinue({ id, message, model, from });
+  if (from === "user") yield* (yield* Notifier).mention({ id, nowId: sent.id, message });
+  return sent;
 });

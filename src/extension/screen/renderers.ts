@@ -1,6 +1,6 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import * as Schema from "effect/Schema";
-import { NOTICE_ENTRY, TURN_MESSAGE } from "../../layers/host.ts";
+import { NOTICE_ENTRY, TURN_MESSAGE } from "../../services/schemas/stored.ts";
 import { Summary } from "../../services/schemas/record.ts";
 import { notice } from "../../ui/notices.ts";
 

@@ -1,7 +1,7 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Container, type KeyId, type TUI } from "@earendil-works/pi-tui";
 import * as Effect from "effect/Effect";
-import * as Predicate from "effect/Predicate";
+import { isDialogOpen } from "../../layers/pi-internals/focus.ts";
 import * as PubSub from "effect/PubSub";
 import type { App } from "../../layers/app.ts";
 import { Ledger } from "../../services/ledger.ts";
@@ -108,17 +108,12 @@ export class Screen implements ViewHost {
   }
 
   /** The terminal draws the notice's entry by itself. */
-  announce(records: ReadonlyArray<Finished>): void {
+  showOutcomes(records: ReadonlyArray<Finished>): void {
     if (this.ctx.mode === "rpc") this.say(records.map((record) => outcomeLine(summaryOf(record), PLAIN)).join("\n"));
   }
 
-  /** Pi reports only some dialogs, but all of them take the focus from the editor. */
   dialogOpen(): boolean {
-    const { tui } = this;
-    if (!tui) return false;
-    const focused =
-      "getFocusedComponent" in tui && Predicate.isFunction(tui.getFocusedComponent) && tui.getFocusedComponent();
-    return tui.hasOverlay() || (Predicate.isObject(focused) && !("getText" in focused));
+    return this.tui !== undefined && isDialogOpen(this.tui);
   }
 
   toggleExpanded(): string | undefined {

@@ -5,7 +5,6 @@ import * as Layer from "effect/Layer";
 import { Agents } from "../../services/agents.ts";
 import { messageOf } from "../../services/schemas/errors.ts";
 import type { Configuration } from "../../services/schemas/settings.ts";
-import { Settings } from "../../services/settings.ts";
 import { readText } from "../files.ts";
 import { Pi } from "../pi.ts";
 import { intendedName, parseAgent } from "./agent-file.ts";
@@ -40,7 +39,6 @@ export const AgentsLive = Layer.effect(
   Agents,
   Effect.gen(function* () {
     const { entry } = yield* Pi;
-    const settings = yield* Settings;
     const cache = new Map<string, { readonly stamp: string; readonly loaded: Loaded }>();
 
     const filesOf = ({ folders }: Configuration): string[] =>
@@ -64,13 +62,12 @@ export const AgentsLive = Layer.effect(
 
     return Agents.of({
       roster: (configuration) => Effect.sync(() => rosterOf(filesOf(configuration).map(load), configuration)),
-      catalogue: yield* Effect.cached(
-        Effect.map(settings.load(), (configuration) => {
+      catalogue: (configuration) =>
+        Effect.sync(() => {
           const files = filesOf(configuration);
           const roster = rosterOf(files.slice(0, CATALOGUE_FILES).map(load), configuration);
           return catalogueOf(roster, files.length <= CATALOGUE_FILES);
         }),
-      ),
     });
   }),
 );

@@ -59,10 +59,9 @@ export function mergeSettings(folders: ReadonlyArray<string>): Omit<Configuratio
 export const SettingsLive = Layer.effect(
   Settings,
   Effect.gen(function* () {
-    const { ctx, brief } = yield* Pi;
+    const { port, cwd: home, asChild } = yield* Pi;
     const host = yield* Host;
-    const home = ctx.cwd;
-    const isTrusted = trustTest(ctx, brief?.trusted);
+    const isTrusted = yield* port.use(({ ctx }) => trustTest(ctx, asChild?.config.trusted));
 
     return Settings.of({
       load: Effect.fnUntraced(function* (cwd = home) {

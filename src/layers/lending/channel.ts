@@ -14,6 +14,15 @@ export type Packet =
   | { readonly reply: number; readonly value?: unknown; readonly error?: string }
   | { readonly abort: number };
 
+type IpcProcess = Pick<NodeJS.EventEmitter, "on"> & { send?(packet: Packet, done: () => void): unknown };
+
+/** Takes a child process, or `process` in one. A packet that cannot be sent is dropped, and the close reports that. */
+export const endpointOf = (other: IpcProcess): Endpoint => ({
+  send: (packet) => void other.send?.(packet, () => {}),
+  onPacket: (listener) => void other.on("message", (packet) => Predicate.isObject(packet) && listener(packet as Packet)),
+  onClose: (listener) => void other.on("disconnect", listener),
+});
+
 // biome-ignore lint/suspicious/noExplicitAny: a handler takes whatever the other side's typed stub sends
 type Handler = (...args: any[]) => unknown;
 export type Call = <A>(target: string | number, ...args: unknown[]) => Promise<A>;

@@ -1,5 +1,6 @@
 // The user's extensions, as far as children get them.
 import { basename, dirname, extname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { AgentSession, Extension } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import { type ParentTools, PI_TOOLS, parentToolsOf } from "../../services/rules/parent-tools.ts";
@@ -52,6 +53,18 @@ export function toolsOf(session: AgentSession, excluded: ReadonlyArray<string>):
       return { name, source: isPis ? undefined : path, active: active.includes(name), indirect, readOnly };
     }),
   );
+}
+
+/** As long as Pi itself waits for an MCP server. */
+const CONNECT_MS = 10_000;
+const deadlines = new WeakMap<Promise<unknown>, Promise<unknown>>();
+
+/** The tools of an MCP server register when it has connected. One that hangs is waited for once, not by each child. */
+export async function serversConnected(session: AgentSession): Promise<void> {
+  const connecting = [...(session.resourceLoader.getExtensions().runtime.pendingNamespaces?.values() ?? [])];
+  for (const { ready } of connecting.filter(({ ready }) => !deadlines.has(ready)))
+    deadlines.set(ready, Promise.race([ready.catch(() => {}), sleep(CONNECT_MS, undefined, { ref: false })]));
+  await Promise.all(connecting.map(({ ready }) => deadlines.get(ready)));
 }
 
 const CANNOT_BORROW =

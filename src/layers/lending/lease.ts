@@ -7,11 +7,13 @@ const FINISH_CALLS_MS = 3000;
 export class Lease {
   private term = new AbortController();
   private suspension: PromiseWithResolvers<void> | undefined;
+  private ended = false;
   private readonly calls = new Set<Promise<unknown>>();
 
   /** Waits until the extensions are ready. The signal aborts when they are about to be replaced. */
   async acquire(): Promise<AbortSignal> {
     while (this.suspension) await this.suspension.promise;
+    if (this.ended) throw new Error("The session of the user's Pi has ended.");
     return this.term.signal;
   }
 
@@ -26,6 +28,12 @@ export class Lease {
     this.term.abort();
     if (this.calls.size > 0)
       await Promise.race([Promise.allSettled(this.calls), sleep(FINISH_CALLS_MS, undefined, { ref: false })]);
+  }
+
+  /** For a session that ends in the middle of a reload: those who are waiting get an error. */
+  endIfSuspended(): void {
+    this.ended = this.suspension !== undefined;
+    if (this.ended) this.resume();
   }
 
   resume(): void {

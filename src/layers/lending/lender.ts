@@ -1,5 +1,4 @@
 // The user's Pi's end of a child's link: it runs the user's guards and tools for that child.
-import { setTimeout as sleep } from "node:timers/promises";
 import { cleanupSessionResources, type SimpleStreamOptions } from "@earendil-works/pi-ai";
 import type {
   AgentSession,
@@ -19,14 +18,11 @@ import { REFUSALS } from "../../services/wording/child.ts";
 import { Pi } from "../pi.ts";
 import { runnerFor, silentUi } from "../pi-internals/handlers.ts";
 import { asParent, type Borrower, onBehalfOf, redirectBorrowedCalls } from "../pi-internals/redirect.ts";
-import { lentExtensions, toolsOf } from "./extensions.ts";
+import { lentExtensions, serversConnected, toolsOf } from "./extensions.ts";
 import type { ParentLink, ToolDeclaration } from "./link.ts";
 import { questionUi } from "./question-ui.ts";
 import { aimAtChildFolder } from "./replaced-tools.ts";
 import { makeRequest } from "./requests.ts";
-
-/** As long as Pi itself waits for an MCP server. */
-const CONNECT_MS = 10_000;
 
 export interface Loan {
   readonly session: AgentSession;
@@ -34,13 +30,6 @@ export interface Loan {
   readonly observer: Observer;
   /** The variables by which the child's commands are found when it ends. */
   env(): Readonly<Record<string, string>>;
-}
-
-/** Tools of MCP servers register when these have connected, which after a start or a reload takes a moment. */
-export async function serversConnected(session: AgentSession): Promise<void> {
-  const connecting = [...(session.resourceLoader.getExtensions().runtime.pendingNamespaces?.values() ?? [])];
-  if (connecting.length === 0) return;
-  await Promise.race([Promise.allSettled(connecting.map(({ ready }) => ready)), sleep(CONNECT_MS, undefined, { ref: false })]);
 }
 
 /** A child has no codemode to reach an MCP tool through, so it is shown each of its tools directly. */

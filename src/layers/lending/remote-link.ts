@@ -14,7 +14,6 @@ import type { ModelRequest, ParentLink } from "./link.ts";
 
 /** What a child process learns from its parent as it starts. */
 export interface Welcome {
-  readonly build: string;
   readonly model: Model<Api>;
   readonly thinking: Thinking;
   /** The parent's own values of the variables that `--offline` sets. */

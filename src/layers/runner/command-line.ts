@@ -1,12 +1,17 @@
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { getPackageDir, parseArgs } from "@earendil-works/pi-coding-agent";
-import { splitName } from "../../services/rules/models.ts";
 import type { Plan } from "../../services/schemas/plan.ts";
-import { excludedTools } from "./driver.ts";
+import { excludedTools, extensionsToLoad } from "./driver.ts";
 
 /** Tells this package that it runs inside a child. Pi refuses a flag that no extension has registered. */
 export const LEVELS_FLAG = "subagent-levels";
+
+/** Names the build that the parent runs. After an update, a child process would load another. */
+export const BUILD_VARIABLE = "PI_SUBAGENT_PARENT_BUILD";
+
+/** A child process starts on this model, and learns of its real one from its parent. */
+export const STAND_IN_MODEL = { provider: "subagent-parent", id: "stand-in" } as const;
 
 /** They describe the parent's session to the commands that it runs. */
 export const NO_PARENT_VARIABLES = {
@@ -30,22 +35,22 @@ function ownBuild(): string[] {
   return existsSync(cli) ? [cli] : process.argv.slice(1, 2);
 }
 
-/** All but the session. No text from a prompt, label or agent file is among them. */
-export function childArguments(plan: Plan, entry: string): string[] {
-  const { facts, brief } = plan;
-  const { provider, id } = splitName(facts.model);
+/** No text from a prompt, label or agent file is among them. */
+export function childArguments(plan: Plan, transcript: string, entry: string): string[] {
+  const { config } = plan;
   const { noSkills, noContextFiles } = parentExclusions();
   return [
     ...ownBuild(),
-    ...["--mode", "rpc", "--no-extensions", "--no-prompt-templates", "--no-themes"],
+    // Offline, Pi does not refresh its model catalogue, and with it a login that stopping the child could lose.
+    ...["--mode", "rpc", "--offline", "--no-extensions", "--no-prompt-templates", "--no-themes"],
     // Ours loads last, so that it checks a command after any other extension has changed it.
-    ...[...brief.extensions, entry].flatMap((source) => ["--extension", source]),
-    brief.trusted ? "--approve" : "--no-approve",
-    ...["--provider", provider, "--model", id, "--thinking", facts.thinking],
-    ...(facts.activeTools.length > 0 ? ["--tools", facts.activeTools.join(",")] : ["--no-tools"]),
+    ...[...extensionsToLoad(plan), entry].flatMap((source) => ["--extension", source]),
+    config.trusted ? "--approve" : "--no-approve",
+    ...["--provider", STAND_IN_MODEL.provider, "--model", STAND_IN_MODEL.id, "--session", transcript],
+    ...(config.tools.length > 0 ? ["--tools", config.tools.join(",")] : ["--no-tools"]),
     ...excludedTools(plan).flatMap((pattern) => ["--exclude-tools", pattern]),
     ...(noSkills ? ["--no-skills"] : []),
     ...(noContextFiles ? ["--no-context-files"] : []),
-    `--${LEVELS_FLAG}=${brief.levels}`,
+    `--${LEVELS_FLAG}=${config.levels}`,
   ];
 }

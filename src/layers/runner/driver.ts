@@ -1,22 +1,44 @@
 // What the two runners share: following one Pi run, from its events to its outcome.
-import type { AgentSessionEvent, JsonAgentSessionEvent } from "@earendil-works/pi-coding-agent";
+import { relative } from "node:path";
+import type { Api, Model } from "@earendil-works/pi-ai";
+import type { ParentLink } from "../lending/link.ts";
+import type { ProcessTracker } from "../processes/tracker.ts";
+import { type AgentSession, type AgentSessionEvent, calculateContextTokens, type JsonAgentSessionEvent } from "@earendil-works/pi-coding-agent";
+import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
 import * as Queue from "effect/Queue";
 import * as Semaphore from "effect/Semaphore";
 import { field } from "../../services/rules/field.ts";
 import { RunTally } from "../../services/rules/outcome.ts";
+import { SESSION_TOOLS } from "../../services/rules/parent-tools.ts";
 import { clip, oneLine } from "../../services/rules/text.ts";
 import type { Child, Observer } from "../../services/runner.ts";
 import { ChildError } from "../../services/schemas/errors.ts";
-import type { Plan } from "../../services/schemas/plan.ts";
+import { type Plan, workingFolder } from "../../services/schemas/plan.ts";
 import { addUsage, NO_USAGE, type Outcome } from "../../services/schemas/record.ts";
-import { steeringText } from "../../services/wording/child.ts";
+import { CHANGE_ENTRY, isStoredChange } from "../../services/schemas/stored.ts";
+import type { Message } from "../../services/schemas/transcript.ts";
+import type { FileChange } from "../../services/schemas/work.ts";
+
+/** A child that only streams says this often that it is alive. */
+const SIGN_OF_LIFE_MS = 5000;
 
 export type PiEvent = AgentSessionEvent | JsonAgentSessionEvent;
 
+/** What either runner is given to start a child with. */
+export interface Launch {
+  readonly plan: Plan;
+  readonly transcript: string;
+  readonly observer: Observer;
+  readonly parent: AgentSession;
+  readonly link: ParentLink;
+  readonly model: Model<Api>;
+  readonly processes: ProcessTracker;
+}
+
 /** A Pi session, in this process or another. */
-export interface Link {
+export interface SessionHandle {
   /** Fails when the session dies. */
   readonly events: Queue.Dequeue<PiEvent, ChildError>;
   /** Gives what Pi did with the prompt: `started`, `queued` or `handled`. */
@@ -31,26 +53,31 @@ export interface Link {
 const asText = (text: string): string => (text.startsWith("/") ? `\n${text}` : text);
 
 function describeCall(name: string, args: unknown): string {
-  const subject = ["command", "pattern", "path", "query", "url", "id"]
-    .map((key) => field(args, key))
+  const subject = ["command", "pattern", "path", "query", "queries", "url", "id"]
+    .flatMap((key) => field(args, key))
     .find(Predicate.isString);
   return clip(oneLine(`${name} ${subject?.slice(0, 200) ?? ""}`), 100);
 }
 
-export function drive(link: Link, plan: Plan, observer: Observer): Child {
-  const tally = new RunTally(plan.brief);
+export function drive(session: SessionHandle, plan: Plan, observer: Observer): Child {
+  const tally = new RunTally(plan.config);
   // Steering and ending take turns, so a message is either picked up by this run or handed back.
   const gate = Semaphore.makeUnsafe(1);
   let steered = false;
   let over = false;
   let usage = NO_USAGE;
-  let activity = "";
+  let activity = { lastEvent: "", at: 0 };
+  const beforeStart: PiEvent[] = [];
+  const runningCalls = new Map<string, string>();
+  const changes = new Map<string, FileChange>();
 
-  const doing = (lastEvent: string): Effect.Effect<void> => {
-    if (lastEvent === activity) return Effect.void;
-    activity = lastEvent;
-    return observer.progress({ lastEvent });
-  };
+  const doing = (lastEvent: string): Effect.Effect<void> =>
+    Effect.flatMap(Clock.currentTimeMillis, (at) => {
+      if (lastEvent === activity.lastEvent && at - activity.at < SIGN_OF_LIFE_MS) return Effect.void;
+      activity = { lastEvent, at };
+      return observer.progress({ lastEvent });
+    });
+  const doingCalls = (): Effect.Effect<void> => doing([...runningCalls.values()].at(-1) ?? "waiting for the model");
 
   const spend = (spender: object | undefined): Effect.Effect<void> => {
     if (!spender || !("usage" in spender)) return Effect.void;
@@ -58,24 +85,38 @@ export function drive(link: Link, plan: Plan, observer: Observer): Child {
     return observer.progress({ usage });
   };
 
+  function add(message: Message): Effect.Effect<void> {
+    tally.add(message);
+    observer.show({ type: "message", message });
+    if (message.role !== "assistant") return spend(message);
+    const tokens = calculateContextTokens(message.usage);
+    const context = tokens > 0 && plan.contextWindow > 0 && { contextUsed: (100 * tokens) / plan.contextWindow };
+    return Effect.andThen(spend(message), observer.progress({ turns: tally.turns, ...context }));
+  }
+
   function report(event: PiEvent): Effect.Effect<void> {
     switch (event.type) {
       case "message_update": {
         const update = event.assistantMessageEvent;
+        if (update.type === "toolcall_delta") return doing("writing a tool call");
         if (update.type !== "text_delta" && update.type !== "thinking_delta") return Effect.void;
         const kind = update.type === "text_delta" ? "text" : "thinking";
         observer.show({ type: "delta", kind, text: update.delta });
         return doing(kind === "text" ? "writing" : "thinking");
       }
+      case "turn_start":
+        return doingCalls();
       case "message_end":
-        tally.add(event.message);
-        observer.show({ type: "message", message: event.message });
-        return spend(event.message);
+        return add(event.message);
       case "tool_execution_start":
-        return doing(describeCall(event.toolName, event.args));
+        runningCalls.set(event.toolCallId, describeCall(event.toolName, event.args));
+        return doingCalls();
       case "tool_execution_update":
         observer.show({ type: "toolOutput", callId: event.toolCallId, output: event.partialResult });
-        return Effect.void;
+        return doingCalls();
+      case "tool_execution_end":
+        runningCalls.delete(event.toolCallId);
+        return doingCalls();
       case "auto_retry_start":
         return doing(`retrying (${event.attempt} of ${event.maxAttempts})`);
       case "compaction_start":
@@ -84,11 +125,11 @@ export function drive(link: Link, plan: Plan, observer: Observer): Child {
         return spend(event.result);
       case "entry_appended": {
         const { entry } = event;
-        if (entry.type === "custom_message")
-          observer.show({
-            type: "message",
-            message: { ...entry, role: "custom", timestamp: Date.parse(entry.timestamp) },
-          });
+        if (entry.type === "custom_message") return add({ ...entry, role: "custom", timestamp: Date.parse(entry.timestamp) });
+        if (entry.type === "custom" && entry.customType === CHANGE_ENTRY && isStoredChange(entry.data)) {
+          changes.set(entry.data.path, { ...entry.data, path: relative(workingFolder(plan), entry.data.path) });
+          return observer.progress({ changes: [...changes.values()] });
+        }
         return spend(entry);
       }
       default:
@@ -97,7 +138,7 @@ export function drive(link: Link, plan: Plan, observer: Observer): Child {
   }
 
   const prompt = (text: string): Effect.Effect<void, ChildError> =>
-    Effect.flatMap(link.prompt(asText(text)), (disposition) =>
+    Effect.flatMap(session.prompt(asText(text)), (disposition) =>
       disposition === "handled"
         ? new ChildError({ message: "One of its extensions took the task, so no run started." })
         : Effect.void,
@@ -106,7 +147,7 @@ export function drive(link: Link, plan: Plan, observer: Observer): Child {
   /** A message that came after the last turn starts one more. */
   const settle: Effect.Effect<Outcome | undefined, ChildError> = gate.withPermit(
     Effect.gen(function* () {
-      const late = steered ? yield* link.takeQueued : [];
+      const late = steered ? yield* session.takeQueued : [];
       over = late.length === 0;
       if (over) return tally.outcome();
       yield* prompt(late.join("\n\n"));
@@ -114,18 +155,27 @@ export function drive(link: Link, plan: Plan, observer: Observer): Child {
     }),
   );
 
+  /** A continued child may first compact its conversation, which can take longer than any start should. */
+  const compacting = Effect.gen(function* () {
+    for (;;) {
+      const event = yield* Queue.take(session.events);
+      beforeStart.push(event);
+      if (event.type === "compaction_start") return;
+    }
+  });
+
   return {
-    prompt,
+    prompt: (text) => (plan.facts.continues ? Effect.raceFirst(prompt(text), compacting) : prompt(text)),
     steer: (text) =>
       gate.withPermit(
         Effect.suspend(() => {
           steered = true;
-          return over ? Effect.succeed(false) : Effect.isSuccess(link.steer(steeringText(text)));
+          return over ? Effect.succeed(false) : Effect.isSuccess(session.steer(asText(text)));
         }),
       ),
     outcome: Effect.gen(function* () {
       for (;;) {
-        for (const event of yield* Queue.takeAll(link.events)) {
+        for (const event of beforeStart.length > 0 ? beforeStart.splice(0) : yield* Queue.takeAll(session.events)) {
           yield* report(event);
           const outcome =
             event.type === "agent_settled"
@@ -138,16 +188,19 @@ export function drive(link: Link, plan: Plan, observer: Observer): Child {
   };
 }
 
-/** Without an MCP tool in its list Pi would keep them all callable from codemode. */
-export const excludedTools = ({ facts }: Plan): string[] =>
-  facts.activeTools.some((tool) => tool.startsWith("mcp__")) ? [] : ["mcp__*"];
+/** The extensions that a child loads: its own, and those of Pi's that bring a tool which cannot be borrowed. */
+export const extensionsToLoad = ({ config }: Plan): string[] => [
+  ...new Set([...config.extensions, ...config.tools.flatMap((tool) => SESSION_TOOLS.get(tool) ?? [])]),
+];
 
-/** This package registers it in a child once it has read its brief and set its guards. */
+/** Without an MCP tool in its list Pi would keep them all callable from codemode. */
+export const excludedTools = ({ config }: Plan): string[] =>
+  config.tools.some((tool) => tool.startsWith("mcp__")) ? [] : ["mcp__*"];
+
+/** This package registers it in a child once it has read its configuration and set its guards. */
 export const READY_COMMAND = "subagent-child-ready";
 
-export const requireReady = (commands: ReadonlyArray<{ readonly name: string }>): Effect.Effect<void, ChildError> =>
-  commands.some(({ name }) => name === READY_COMMAND)
-    ? Effect.void
-    : Effect.fail(
-        new ChildError({ message: "This package did not start inside it, so its limits could not be enforced." }),
-      );
+export function requireReady(commands: ReadonlyArray<{ readonly name: string }>, cause = ""): Effect.Effect<void, ChildError> {
+  const message = `This package did not start inside it, so its limits could not be enforced. ${cause}`.trim();
+  return commands.some(({ name }) => name === READY_COMMAND) ? Effect.void : Effect.fail(new ChildError({ message }));
+}

@@ -13,9 +13,8 @@ import { parentExclusions } from "./command-line.ts";
 
 /** What the in-process children of one folder share: Pi's settings and skills. Like the parent's, they are read once. */
 export interface Project {
-  readonly cwd: string;
   readonly settingsManager: SettingsManager;
-  readonly loader: DefaultResourceLoader;
+  readonly resourceLoader: ResourceLoader;
 }
 
 const quiet = { noExtensions: true, noPromptTemplates: true, noThemes: true, packageCommandOutput: "capture" } as const;
@@ -23,7 +22,7 @@ const quiet = { noExtensions: true, noPromptTemplates: true, noThemes: true, pac
 export async function loadProject(cwd: string, projectTrusted: boolean): Promise<Project> {
   const agentDir = getAgentDir();
   const settingsManager = SettingsManager.create(cwd, agentDir, { projectTrusted });
-  const loader = new DefaultResourceLoader({
+  const resourceLoader = new DefaultResourceLoader({
     cwd,
     agentDir,
     settingsManager,
@@ -31,8 +30,8 @@ export async function loadProject(cwd: string, projectTrusted: boolean): Promise
     ...parentExclusions(),
     noContextFiles: true,
   });
-  await loader.reload();
-  return { cwd, settingsManager, loader };
+  await resourceLoader.reload();
+  return { settingsManager, resourceLoader };
 }
 
 /** The CLI supplies these by itself. They load only where `builtin:<name>` is asked for. */
@@ -44,7 +43,8 @@ const builtIns = (): InlineExtension[] => [
 
 /** The project's shared resources, with today's context files and extension instances of the child's own. */
 export async function childResources(
-  { cwd, loader }: Project,
+  cwd: string,
+  { resourceLoader: loader }: Project,
   sources: ReadonlyArray<string>,
   own: ExtensionFactory,
 ): Promise<ResourceLoader> {

@@ -187,6 +187,8 @@ export const decidePlan = (request: SpawnRequest, snapshot: Snapshot): Result.Re
         },
         config: {
           ...{ version: 2, createdAt: snapshot.now, options, prompt, prefix, ...snapshot.prompts },
+          followUp: earlier?.tookItsTask ?? false,
+          tools: activeTools,
           instructions: [CHILD_ROLE, ...role].join("\n\n"),
           cacheKey: prefix === "own" ? null : (inherited?.cacheKey ?? null),
           borrowed: grant.tools.filter(isBorrowed),

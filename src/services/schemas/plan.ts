@@ -40,10 +40,13 @@ export const ChildConfig = Schema.Struct({
   options: SpawnOptions,
   /** The task as it was asked for. */
   prompt: Schema.String,
+  /** Whether the task follows one that the same conversation has already taken up. */
+  followUp: Schema.Boolean,
   instructions: Schema.String,
   prefix: Prefix,
   /** The session id under which providers cache the inherited conversation. `null` is the child's own. */
   cacheKey: Text,
+  tools: Names,
   /** Those of its tools that run in the user's Pi. */
   borrowed: Names,
   shell: ShellLimit,

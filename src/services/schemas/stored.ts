@@ -19,6 +19,7 @@ export const NOTE_MESSAGE = "subagent_note";
 export const CONFIG_ENTRY = "subagent_brief";
 export const CHANGE_ENTRY = "subagent_change";
 export const WAITING_MESSAGE_ENTRY = "subagent_message";
+export const LAST_TURN_MESSAGE = "subagent_last_turn";
 export const LOOP_END_MESSAGE = "subagent_loop_end";
 
 /** `/fork` and `/clone` copy entries into a new session, so each says which session wrote it. */
@@ -80,7 +81,7 @@ export function migrateConfig(data: unknown): unknown {
   if (!Predicate.isObject(data) || data.version !== 1) return data;
   return {
     ...data,
-    ...{ version: 2, createdAt: 0, prompt: "", prefix: "own", cacheKey: null, borrowed: [] },
+    ...{ version: 2, createdAt: 0, prompt: "", followUp: false, tools: [], prefix: "own", cacheKey: null, borrowed: [] },
     ...{ customPrompt: null, appendedPrompt: null, writeBoundary: field(data, "fence") },
     shell: data.shell && { prefixes: data.shell, readOnly: true },
   };

@@ -1,5 +1,8 @@
 // What this package says to a child.
 
+import type { Finished } from "../schemas/record.ts";
+import type { StoredTranscript } from "../transcripts.ts";
+
 /** Who a task or a message comes from. */
 export type Sender = "agent" | "user";
 
@@ -36,11 +39,25 @@ export const messageText = (message: string, from: Sender): string =>
   `A message from ${from === "user" ? "the user" : "the agent that gave you your task"}. ` +
   `Your last message must still be your whole report.\n\n${message}`;
 
-export const RESUME =
+const RESUME =
   "Your run was stopped before it had finished. A command that was running may have done only part of its work, " +
   "so check before you repeat one. Go on with your task, and end with your whole report.";
 
-export const TOOLS_ARE_BACK = "This is a new run, and you may use your tools again.";
+const TOOLS_ARE_BACK = "This is a new run, and you may use your tools again.";
+
+/** The first message of a run that continues another. It is empty if there is nothing to do. */
+export function continuedTask({ outcome }: Finished, stored: StoredTranscript, message: string, from: Sender): string {
+  const wasCutShort = outcome.stopReason === "max_turns" || outcome.stopReason === "loop";
+  const goesOn = message === "" && outcome.stopReason !== "stop";
+  return [
+    stored.started ? wasCutShort && TOOLS_ARE_BACK : stored.config.prompt,
+    stored.started && goesOn && RESUME,
+    ...stored.waitingMessages,
+    message && (from === "user" ? messageText(message, from) : message),
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}
 
 export const UNFINISHED_CALL = "This call had not finished when the conversation was handed over.";
 export const NOTE_STAND_IN = "(An automatic note.)";
@@ -52,16 +69,18 @@ export const LOOP_WARNING =
   "You are repeating the same calls and getting the same results. Try another way, or report what blocks you. " +
   "If you are waiting for something, pause between the calls.";
 
+export const TOOLS_LOADED = "Your other tools are available from the next request on.";
+
 export const SUBMIT_REMINDER = "Your task is not finished until you call submit_result. Call it now.";
 
 export const REFUSALS = {
-  notGranted: (tool: string): string => `Refused: ${tool} is not among this subagent's tools.`,
   aboveCeiling: (tool: string): string => `Refused: ${tool} is switched off in the user's Pi, and so for you too.`,
   lastTurn: `Refused: this is your last turn. ${REPORT_NOW}`,
   shell: (reason: string): string => `Refused: ${reason}`,
-  rewritten: (reason: string): string => `Refused: an extension of the user's rewrote the command, and ${reason}`,
+  rewritten: (reason: string): string => `An extension of the user's rewrote this call. ${reason}`,
   outsideWorktree: (worktree: string): string =>
     `That file is in the user's checkout or another worktree. Change its copy under ${worktree}.`,
+  unchecked: "The result is withheld, because the user's guards could not be reached.",
   notAFile: "Refused: that is a pipe, a socket or a device, and not a file.",
   tooLarge: (megabytes: number): string => `Refused: the file is over ${megabytes} MB, and this would load all of it.`,
   range: "Refused: offset and limit must be whole numbers, and not negative.",

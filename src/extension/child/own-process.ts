@@ -1,0 +1,51 @@
+// How this package starts inside a child that has a Pi process of its own.
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import * as Effect from "effect/Effect";
+import * as Exit from "effect/Exit";
+import * as Scope from "effect/Scope";
+import { endpointOf } from "../../layers/lending/channel.ts";
+import { connectLink } from "../../layers/lending/remote-link.ts";
+import { requestsThrough } from "../../layers/lending/requests.ts";
+import type { Origin, Pi } from "../../layers/pi.ts";
+import { findAgentSession } from "../../layers/pi-internals/agent-session.ts";
+import { takeOverRequests } from "../../layers/pi-internals/model-runtime.ts";
+import { trackProcesses } from "../../layers/processes/tracker.ts";
+import { BUILD_VARIABLE, LEVELS_FLAG, STAND_IN_MODEL } from "../../layers/runner/command-line.ts";
+import { findConfig } from "../../layers/transcripts.ts";
+import { actAsChild } from "./child.ts";
+
+function registerStandIn(pi: ExtensionAPI): void {
+  const { provider, id } = STAND_IN_MODEL;
+  const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+  pi.registerProvider(provider, {
+    ...{ api: "openai-completions", baseUrl: "http://unused.invalid", apiKey: "unused" },
+    models: [{ id, name: id, reasoning: true, input: ["text"], cost, contextWindow: 1_000_000, maxTokens: 1 }],
+  });
+}
+
+/** Gives the child's configuration and link, once its session has started. */
+export function joinParent(pi: ExtensionAPI, { build }: Origin): () => Pi["Service"]["asChild"] {
+  if (process.env[BUILD_VARIABLE] !== build)
+    throw new Error("pi-subagent-inbox has been updated since the parent Pi started. Restart Pi.");
+  pi.registerFlag(LEVELS_FLAG, { type: "string" });
+  registerStandIn(pi);
+  let asChild: Pi["Service"]["asChild"];
+  const { link, welcome } = connectLink(endpointOf(process), () => asChild?.config.extensions.length !== 0);
+  const scope = Scope.makeUnsafe();
+
+  pi.on("session_start", async (_event, ctx) => {
+    const config = findConfig(ctx.sessionManager.getEntries())?.config;
+    const session = findAgentSession(pi);
+    if (!config || !session) return;
+    asChild = { config, link };
+    const { model, thinking, env } = await welcome();
+    for (const name of ["PI_OFFLINE", "PI_SKIP_VERSION_CHECK"]) delete process.env[name];
+    Object.assign(process.env, env);
+    pi.unregisterProvider(STAND_IN_MODEL.provider);
+    const requests = requestsThrough(link, config.cacheKey, () => session.extensionRunner.createContext());
+    takeOverRequests(session, requests, model, thinking);
+    await actAsChild(pi, ctx, { config, link, processes: Effect.runSync(Scope.provide(trackProcesses, scope)) });
+  });
+  pi.on("session_shutdown", () => Effect.runPromise(Scope.close(scope, Exit.void)));
+  return () => asChild;
+}

@@ -1,0 +1,51 @@
+// The tools that a child has besides Pi's own: those that it borrows, and shells whose commands can be found later.
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  createBashToolDefinition,
+  createPowerShellToolDefinition,
+  type ExtensionAPI,
+  type ExtensionContext,
+} from "@earendil-works/pi-coding-agent";
+import { LOADER_TOOLS } from "../../services/rules/conversation.ts";
+import { TOOLS_LOADED } from "../../services/wording/child.ts";
+import type { ChildSetting } from "./child.ts";
+
+/** As long as Pi itself waits for an MCP server whose tools must be in the first request. */
+const CONNECT_MS = 10_000;
+
+/** The MCP servers of a child's own extensions usually offer their tools through codemode, which few children have. */
+async function declareIndirectTools(pi: ExtensionAPI): Promise<void> {
+  if (pi.getActiveTools().includes("codemode")) return;
+  const connecting = pi.getPendingNamespaces().map(({ ready }) => ready);
+  if (connecting.length > 0) await Promise.race([Promise.allSettled(connecting), sleep(CONNECT_MS, undefined, { ref: false })]);
+  const indirect = pi.getAllTools().filter(({ exposure }) => exposure === "codemode" || exposure === "deferred");
+  if (indirect.length > 0) pi.setActiveTools([...pi.getActiveTools(), ...indirect.map(({ name }) => name)]);
+}
+
+export async function provideTools(pi: ExtensionAPI, ctx: ExtensionContext, setting: ChildSetting): Promise<void> {
+  const { config, link, processes } = setting;
+  const isLocal = (tool: string): boolean => config.tools.includes(tool) && !config.borrowed.includes(tool);
+  const { shellPath, shellCommandPrefix: commandPrefix } = isLocal("bash") ? pi.getSettings() : {};
+  if (isLocal("bash"))
+    pi.registerTool(createBashToolDefinition(ctx.cwd, { ...processes.bashOptions(shellPath), ...(commandPrefix && { commandPrefix }) }));
+  if (isLocal("powershell")) pi.registerTool(createPowerShellToolDefinition(ctx.cwd, processes.powerShellOptions()));
+
+  for (const declaration of await link.declarations(config.borrowed)) {
+    const { name } = declaration;
+    pi.registerTool({
+      ...declaration,
+      execute: async (id, input, signal, onUpdate, toolCtx) =>
+        // A loader would switch tools on in the parent. Here the call itself is what shows a fork its other tools.
+        LOADER_TOOLS.includes(name)
+          ? { content: [{ type: "text", text: TOOLS_LOADED }], details: undefined }
+          : link.execute({ name, id, input: input as Record<string, unknown>, signal, onUpdate: (partial) => onUpdate?.(partial) }, toolCtx),
+    });
+  }
+  if (config.extensions.length > 0) pi.on("before_agent_start", () => declareIndirectTools(pi));
+
+  pi.on("turn_end", async ({ entries, toolResults }, turnCtx) => {
+    const drafts = await link.takeRedirected(turnCtx.sessionManager.getSessionId());
+    // A message after the child's last reply would be read by nobody.
+    return { entries: [...entries, ...drafts.filter(({ type }) => type === "custom" || toolResults.length > 0)] };
+  });
+}
