@@ -26,10 +26,14 @@ export class Worktrees extends Context.Service<
   {
     /**
      * Takes the snapshot of the user's working copy, and chooses a folder and a branch name. It runs at the spawn.
-     * With `earlier`, it plans to go on with that work, in the same folder and on the same branch.
+     * With `earlier`, it plans to go on with that work, in the same folder and on the same branch. It refuses
+     * while another child works in that folder. It reserves nothing, so a plan that is not used needs no cleaning up.
      */
     plan(cwd: string, label: string, earlier: Work | null): Effect.Effect<OpenWork, Refusal>;
-    /** Makes the worktree ready for work. Gives the sentences that tell the child what is missing there. */
+    /**
+     * Makes the worktree ready for work. Gives the sentences that tell the child what is missing there. It fails if
+     * another child has taken the folder since the plan.
+     */
     setUp(work: OpenWork, options: SetUpOptions): Effect.Effect<ReadonlyArray<string>, ChildError>;
     /**
      * Puts the work on its branch and removes the worktree. What cannot be saved is kept. It is safe to call for a

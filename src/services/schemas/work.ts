@@ -15,16 +15,40 @@ const place = {
 };
 
 const Branch = Schema.NullOr(Schema.String);
+const Names = Schema.optionalKey(Schema.Array(Schema.String));
+
+/** The user's `HEAD` at the spawn, and a commit of the working copy on top of it. A clean checkout has one for both. */
+const Origin = Schema.Struct({ head: Schema.String, snapshot: Schema.String });
+export type Origin = typeof Origin.Type;
+
+/** What is known once the child has ended. Records of format version 1 have only the branch. */
+const ended = {
+  ...place,
+  branch: Branch,
+  origin: Schema.optionalKey(Origin),
+  /** The changes build on uncommitted work, so the snapshot is the branch's first commit. */
+  onSnapshot: Schema.optionalKey(Schema.Boolean),
+  /** Refs for the commits that the child made and then moved away from. */
+  leftRefs: Names,
+  /** Links that point out of the worktree, and were not committed for that reason. */
+  droppedLinks: Names,
+  /** Ignored files that the child wrote. They exist only in the kept worktree. */
+  keptFiles: Names,
+};
 
 /** The work of a child that has a worktree. Unlike the outcome, it goes on changing after the child has ended. */
 export const Work = Schema.Union([
-  /** The worktree is planned or in use, and what is in it has not been saved. */
-  Schema.Struct({ state: Schema.Literal("open"), ...place, branch: Branch }),
+  /**
+   * The worktree is planned or in use. `branch` is the name that saving will use, or has used. `claim` tells this
+   * child from others that use the same folder before or after it.
+   */
+  Schema.Struct({ state: Schema.Literal("open"), ...place, branch: Branch, origin: Origin, claim: Schema.String }),
   /** The worktree is gone, and the work is on `branch`. Without a branch, nothing was changed. */
-  Schema.Struct({ state: Schema.Literal("saved"), ...place, branch: Branch }),
+  Schema.Struct({ state: Schema.Literal("saved"), ...ended, neverStarted: Schema.optionalKey(Schema.Boolean) }),
   /** The worktree is still there, because it holds something that a branch cannot. */
-  Schema.Struct({ state: Schema.Literal("kept"), ...place, branch: Branch, reason: Schema.String }),
-  Schema.Struct({ state: Schema.Literal("applied"), ...place, branch: Branch }),
+  Schema.Struct({ state: Schema.Literal("kept"), ...ended, reason: Schema.String }),
+  /** With a `reason`, the worktree is still kept. */
+  Schema.Struct({ state: Schema.Literal("applied"), ...ended, reason: Schema.optionalKey(Schema.String) }),
   Schema.Struct({ state: Schema.Literal("discarded"), ...place }),
 ]);
 export type Work = typeof Work.Type;
@@ -35,7 +59,7 @@ export const whereWorkIs = (
   work: Work | null,
 ): { readonly branch: string | null; readonly worktree: string | null } => ({
   branch: work && work.state !== "discarded" ? work.branch : null,
-  worktree: work?.state === "open" || work?.state === "kept" ? work.path : null,
+  worktree: work && (work.state === "open" || "reason" in work) ? work.path : null,
 });
 
 /** Format version 1 stored only these, and `cwd`, which is a folder of the user's checkout. */

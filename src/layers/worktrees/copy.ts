@@ -1,0 +1,77 @@
+// Copies dependencies and other ignored files into a worktree. They are real copies, or clones where the file system
+// has them: through a hard link or a symbolic link, writing in the worktree would change the user's own files.
+import { constants } from "node:fs";
+import { copyFile, cp, lstat, mkdir, readdir, readlink, realpath, rm, stat, symlink } from "node:fs/promises";
+import { availableParallelism } from "node:os";
+import { dirname, join, relative, resolve } from "node:path";
+import * as Effect from "effect/Effect";
+import { isInside } from "../files.ts";
+import { attempt, run, type Step, WINDOWS } from "./system.ts";
+
+/** A folder of the user's, and its counterpart in the worktree. */
+export interface Pair {
+  readonly from: string;
+  readonly to: string;
+}
+
+const CP_FLAGS = process.platform === "darwin" ? ["-cRPp"] : ["-RP", "--preserve=timestamps", "--reflink=auto"];
+const COPIERS = Math.min(4, availableParallelism());
+const MOST_NAMES_PER_COPIER = 500;
+
+async function linksUnder(folder: string): Promise<string[]> {
+  const found = (await readdir(folder, { withFileTypes: true })).map((entry) => {
+    const path = join(folder, entry.name);
+    return entry.isDirectory() ? linksUnder(path) : entry.isSymbolicLink() ? [path] : [];
+  });
+  return (await Promise.all(found)).flat();
+}
+
+/** A link into the user's checkout, as a workspace has, leads to the same place in the worktree. Others keep their target. */
+const copyLink = ({ from, to }: Pair, moved: ReadonlyArray<Pair>): Step<void> =>
+  attempt(async () => {
+    const target = resolve(dirname(from), await readlink(from));
+    // An absolute target may reach the checkout through another link.
+    const real = await realpath(target).catch(() => target);
+    const [inside] = [target, real].flatMap((path) =>
+      moved.filter((pair) => isInside(pair.from, path)).map((pair) => join(pair.to, relative(pair.from, path))),
+    );
+    // Windows lets anyone make a junction, but not a symbolic link.
+    const type = WINDOWS && (await stat(from).catch(() => null))?.isDirectory() ? "junction" : null;
+    await rm(to, { force: true });
+    await symlink(inside ? relative(dirname(to), inside) || "." : target, to, type);
+  });
+
+/** Several `cp` processes are about twice as fast as Node, which takes over where `cp` is missing or fails. */
+const copyContents = Effect.fnUntraced(function* ({ from, to }: Pair) {
+  const names = yield* attempt(() => readdir(from));
+  const count = Math.min(names.length, Math.max(COPIERS, Math.ceil(names.length / MOST_NAMES_PER_COPIER)));
+  const shares = Array.from({ length: count }, (_, share) => names.filter((_, index) => index % count === share));
+  const filter = async (path: string): Promise<boolean> => {
+    const stats = await lstat(path);
+    return stats.isFile() || stats.isDirectory();
+  };
+  const withNode = attempt(() => cp(from, to, { recursive: true, preserveTimestamps: true, filter }));
+  yield* WINDOWS
+    ? withNode
+    : Effect.forEach(shares, (share) => run("cp", [...CP_FLAGS, "--", ...share, to], { cwd: from }), {
+        concurrency: COPIERS,
+      }).pipe(Effect.catch(() => Effect.uninterruptible(withNode)));
+});
+
+/** Copies a file, link or folder of `checkout`. With `follow`, a link is replaced by a copy of what it leads to. */
+export const copyInto = Effect.fnUntraced(function* (checkout: Pair, name: string, follow: boolean) {
+  const source = join(checkout.from, name);
+  const from = follow ? yield* attempt(() => realpath(source).catch(() => source)) : source;
+  const to = join(checkout.to, name);
+  const stats = yield* attempt(() => lstat(from));
+  yield* attempt(() => mkdir(stats.isDirectory() ? to : dirname(to), { recursive: true }));
+  if (stats.isSymbolicLink()) yield* copyLink({ from, to }, [checkout]);
+  if (stats.isFile()) yield* attempt(() => copyFile(from, to, constants.COPYFILE_FICLONE));
+  if (!stats.isDirectory()) return;
+  const [links] = yield* Effect.all([attempt(() => linksUnder(from)), copyContents({ from, to })], { concurrency: 2 });
+  yield* Effect.forEach(
+    links,
+    (link) => copyLink({ from: link, to: join(to, relative(from, link)) }, [{ from, to }, checkout]),
+    { concurrency: 16, discard: true },
+  );
+});

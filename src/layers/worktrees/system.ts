@@ -1,0 +1,88 @@
+// Processes and files as effects. Nothing here blocks, because it runs on the thread that draws Pi's screen.
+import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
+import type { PathLike, Stats } from "node:fs";
+import { lstat, mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import * as Effect from "effect/Effect";
+import { ChildError, messageOf } from "../../services/schemas/errors.ts";
+
+export type Step<A> = Effect.Effect<A, ChildError>;
+
+export const WINDOWS = process.platform === "win32";
+const KILL_AFTER_MS = 1000;
+/** How long to read on after a process has exited, since a daemon that it started may hold its pipes for ever. */
+const DRAIN_MS = 200;
+const TAIL_CHARS = 2000;
+
+export const attempt = <A>(action: () => Promise<A>): Step<A> =>
+  Effect.tryPromise({ try: action, catch: (error) => new ChildError({ message: messageOf(error) }) });
+
+/** Links are not followed. */
+export const statOf = (path: PathLike): Effect.Effect<Stats | null> =>
+  Effect.promise(() => lstat(path).catch(() => null));
+
+export const exists = (path: PathLike): Effect.Effect<boolean> => Effect.map(statOf(path), (stats) => stats !== null);
+
+export const remove = (path: PathLike): Step<void> => attempt(() => rm(path, { recursive: true, force: true }));
+
+export const withScratch = <A, E>(use: (folder: string) => Effect.Effect<A, E>): Effect.Effect<A, E | ChildError> =>
+  Effect.acquireUseRelease(
+    attempt(() => mkdtemp(join(tmpdir(), "pi-subagent-"))),
+    use,
+    (folder) => Effect.ignore(remove(folder)),
+  );
+
+function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {
+  if (pid === undefined) return;
+  try {
+    if (WINDOWS) spawn("taskkill", ["/F", "/T", "/PID", String(pid)], { windowsHide: true }).on("error", () => {});
+    else process.kill(-pid, signal);
+  } catch {
+    // The group has ended already.
+  }
+}
+
+interface RunOptions extends Pick<SpawnOptions, "cwd" | "env" | "shell"> {
+  readonly input?: Buffer | undefined;
+}
+
+/**
+ * Gives a program's output, or fails with the end of its complaint. A shell command is run only for its effect, so
+ * both of its streams count as complaint. Interruption ends the program and all that it started, and waits for that.
+ */
+export const run = (program: string, args: ReadonlyArray<string>, { input, ...options }: RunOptions): Step<Buffer> =>
+  Effect.callback<Buffer, ChildError>((resume) => {
+    const fail = (message: string): void => resume(Effect.fail(new ChildError({ message })));
+    let child: ChildProcess;
+    try {
+      child = spawn(program, args, { ...options, detached: !WINDOWS, windowsHide: true });
+    } catch (error) {
+      return fail(`${program} could not be run: ${messageOf(error)}`);
+    }
+    const output: Buffer[] = [];
+    let tail = "";
+    const complain = (chunk: Buffer): void => {
+      tail = (tail + chunk.toString()).slice(-TAIL_CHARS);
+    };
+    const finish = (code: number | null, signal: string | null): void =>
+      code === 0
+        ? resume(Effect.succeed(Buffer.concat(output)))
+        : fail(tail.trim() || `${program} ended with ${code ?? signal}`);
+    child.stdout?.on("data", options.shell ? complain : (chunk: Buffer) => output.push(chunk));
+    child.stderr?.on("data", complain);
+    // A program that exits without reading its input is judged by its exit code.
+    child.stdin?.on("error", () => {}).end(input);
+    child.on("error", (error) => fail(`${program} could not be run in ${options.cwd}: ${error.message}`));
+    child.on("close", finish);
+    if (options.shell) child.on("exit", (code, signal) => setTimeout(finish, DRAIN_MS, code, signal).unref());
+
+    const exited = new Promise<unknown>((resolve) => child.on("exit", resolve).on("error", resolve));
+    // SIGTERM comes first so that git removes its lock files.
+    return Effect.sync(() => signalGroup(child, "SIGTERM")).pipe(
+      Effect.andThen(Effect.timeoutOption(Effect.interruptible(Effect.promise(() => exited)), KILL_AFTER_MS)),
+      Effect.andThen(Effect.sync(() => signalGroup(child, "SIGKILL"))),
+      Effect.andThen(Effect.promise(() => exited)),
+      Effect.asVoid,
+    );
+  });
