@@ -1,8 +1,9 @@
 // For other extensions: the channels on `pi.events`, and what travels on them.
-import type { Milestone } from "./services/schemas/stored.ts";
+
 import type { Outcome, Status } from "./services/schemas/record.ts";
 import type { Accepted } from "./services/schemas/replies.ts";
 import type { SpawnRequest } from "./services/schemas/request.ts";
+import type { Milestone } from "./services/schemas/stored.ts";
 
 export type { Accepted, Milestone, Outcome, SpawnRequest, Status };
 

@@ -32,7 +32,18 @@ export class Core {
 
   constructor(api: ExtensionAPI, { cwd, sessionManager, mode, hasUI }: ExtensionContext, setting: Setting) {
     const [port, lease, agentSession] = [new Port(), new Lease(), findAgentSession(api)];
-    this.pi = { ...setting, port, lease, agentSession, cwd, sessionManager, mode, hasUI, asChild: setting.asChild(), promptOverrides: {} };
+    this.pi = {
+      ...setting,
+      port,
+      lease,
+      agentSession,
+      cwd,
+      sessionManager,
+      mode,
+      hasUI,
+      asChild: setting.asChild(),
+      promptOverrides: {},
+    };
     this.runtime = ManagedRuntime.make(appLayer(this.pi));
     this.stopWatching =
       agentSession &&
@@ -63,7 +74,9 @@ export class Core {
     this.pi.port.end();
     this.pi.lease.endIfSuspended();
     const disposed = this.runtime.dispose();
-    this.closing = Effect.runPromise(Effect.tryPromise(() => disposed).pipe(Effect.timeout(SHUTDOWN_LIMIT), Effect.ignore));
+    this.closing = Effect.runPromise(
+      Effect.tryPromise(() => disposed).pipe(Effect.timeout(SHUTDOWN_LIMIT), Effect.ignore),
+    );
     // Pi makes the instance throw as soon as this has settled.
     return this.closing.finally(() => this.pi.port.detach());
   }

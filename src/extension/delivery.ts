@@ -7,9 +7,9 @@ import { Pi } from "../layers/pi.ts";
 import { Agents } from "../services/agents.ts";
 import { Ledger } from "../services/ledger.ts";
 import { Notifier } from "../services/notifier.ts";
+import { field } from "../services/rules/field.ts";
 import { isWebTool } from "../services/rules/parent-tools.ts";
 import type { RunnerKind } from "../services/schemas/record.ts";
-import { field } from "../services/rules/field.ts";
 import { CONFIG_ENTRY, LAST_TURN_MESSAGE, LOOP_END_MESSAGE, NOTE_MESSAGE } from "../services/schemas/stored.ts";
 import { Settings } from "../services/settings.ts";
 import { Supervisor } from "../services/supervisor.ts";
@@ -91,7 +91,8 @@ const hadLastTurn = ({ sessionManager }: ExtensionContext): boolean =>
   sessionManager
     .getBranch()
     .map((entry) => field(entry, "customType"))
-    .findLast((type) => type === CONFIG_ENTRY || type === LAST_TURN_MESSAGE || type === LOOP_END_MESSAGE) !== CONFIG_ENTRY;
+    .findLast((type) => type === CONFIG_ENTRY || type === LAST_TURN_MESSAGE || type === LOOP_END_MESSAGE) !==
+  CONFIG_ENTRY;
 
 /** Without a human, the end of the run is the end of Pi. So the run waits, and the agent gets one more turn. */
 export function holdOpenForChildren(pi: ExtensionAPI, session: CurrentSession, steered: Steered, place: Place): void {

@@ -57,5 +57,9 @@ export const appLayer = (pi: Pi["Service"]): Layer.Layer<App> =>
     Layer.provideMerge(SettingsLive),
     Layer.provideMerge(HostLive),
     // Nothing collects spans.
-    Layer.provideMerge([Layer.succeed(Pi, pi), faultLogLayer(faultLogPath()), Layer.succeed(References.TracerEnabled, false)]),
+    Layer.provideMerge([
+      Layer.succeed(Pi, pi),
+      faultLogLayer(faultLogPath()),
+      Layer.succeed(References.TracerEnabled, false),
+    ]),
   );

@@ -3,9 +3,9 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import { Dialogs } from "../services/dialogs.ts";
-import type { Answer, Question } from "../services/schemas/question.ts";
 import { Host } from "../services/host.ts";
 import { Ledger } from "../services/ledger.ts";
+import type { Answer, Question } from "../services/schemas/question.ts";
 
 interface OpenQuestion {
   readonly id: string;
@@ -44,7 +44,9 @@ export const DialogsLive = Layer.effect(
         const dialog = { ...asked, title: `${id} asks: ${asked.title}` };
         const answer =
           host.audience === "parent" ? host.ask(dialog) : hold({ id, dialog, answer: Deferred.makeUnsafe() });
-        return Option.getOrUndefined(yield* Effect.timeoutOption(answer, ("timeout" in dialog && dialog.timeout) || Number.POSITIVE_INFINITY));
+        return Option.getOrUndefined(
+          yield* Effect.timeoutOption(answer, ("timeout" in dialog && dialog.timeout) || Number.POSITIVE_INFINITY),
+        );
       }),
 
       present: Effect.fn("Dialogs.present")(function* (id) {

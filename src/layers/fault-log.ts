@@ -21,7 +21,8 @@ function describe(fault: unknown): string {
   const code = "code" in fault ? String(fault.code) : "";
   const isBug = [TypeError, RangeError, ReferenceError].some((kind) => fault instanceof kind);
   const message = isBug ? clip(fault.message.replace(/["`].*["`]|'[^']{30,}'/s, "…"), 200) : code;
-  const cause = fault instanceof ChildError && fault.cause instanceof Error ? [`Caused by ${describe(fault.cause)}`] : [];
+  const cause =
+    fault instanceof ChildError && fault.cause instanceof Error ? [`Caused by ${describe(fault.cause)}`] : [];
   return [`${fault.name}: ${message}`, ...frames.slice(0, 20), ...cause].join("\n");
 }
 
@@ -39,7 +40,10 @@ export const faultLogLayer = (path: string): Layer.Layer<never> =>
   ]);
 
 /** Logs a defect and goes on. `where` names the stage, and the child if there is one. */
-export const logged = <R>(where: string, effect: Effect.Effect<unknown, unknown, R>): Effect.Effect<boolean, never, R> =>
+export const logged = <R>(
+  where: string,
+  effect: Effect.Effect<unknown, unknown, R>,
+): Effect.Effect<boolean, never, R> =>
   Effect.catchCause(Effect.as(effect, true), (cause) =>
     Cause.hasInterruptsOnly(cause) ? Effect.interrupt : Effect.as(Effect.logError(where, cause), false),
   );

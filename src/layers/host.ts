@@ -19,7 +19,11 @@ import { isRunningElsewhere, thisProcess } from "./owner.ts";
 import { type Instance, Pi } from "./pi.ts";
 
 function lastReply(session: ExtensionContext["sessionManager"]): Extract<Message, { role: "assistant" }> | undefined {
-  for (let entry = session.getLeafEntry(); entry; entry = entry.parentId ? session.getEntry(entry.parentId) : undefined) {
+  for (
+    let entry = session.getLeafEntry();
+    entry;
+    entry = entry.parentId ? session.getEntry(entry.parentId) : undefined
+  ) {
     if (entry.type === "message" && entry.message.role === "assistant") return entry.message;
   }
   return undefined;
@@ -67,7 +71,10 @@ export const HostLive = Layer.effect(
     const nothing = (): void => {};
 
     /** When this package is gone after a reload, its last entries go straight to the session. */
-    const write = (call: (instance: Instance) => void, direct: (session: SessionManager) => void): Effect.Effect<void, Refusal> => {
+    const write = (
+      call: (instance: Instance) => void,
+      direct: (session: SessionManager) => void,
+    ): Effect.Effect<void, Refusal> => {
       const file = sessionManager.getSessionFile();
       const whole = (add: () => void): void => (file ? addingLines(file, add) : add());
       return port
@@ -85,12 +92,14 @@ export const HostLive = Layer.effect(
       isRunningElsewhere: (owner) => Effect.sync(() => isRunningElsewhere(owner)),
       entries: Effect.sync(() => {
         const branch = new Set(sessionManager.getBranch());
-        return sessionManager.getEntries().flatMap((entry) => (entry.type === "custom" ? [{ ...entry, onBranch: branch.has(entry) }] : []));
+        return sessionManager
+          .getEntries()
+          .flatMap((entry) => (entry.type === "custom" ? [{ ...entry, onBranch: branch.has(entry) }] : []));
       }),
       entriesOnDisk: (file) =>
-        Effect.try(() => entriesIn(file === "own" ? sessionManager.getSessionFile() : sessionManager.getHeader()?.parentSession)).pipe(
-          Effect.orElseSucceed(() => []),
-        ),
+        Effect.try(() =>
+          entriesIn(file === "own" ? sessionManager.getSessionFile() : sessionManager.getHeader()?.parentSession),
+        ).pipe(Effect.orElseSucceed(() => [])),
       append: (customType, data) =>
         write(
           ({ api }) => api.appendEntry(customType, data),

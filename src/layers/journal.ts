@@ -42,7 +42,9 @@ export const JournalLive = Layer.effect(
         for (let next = unwritten[0]; next; next = unwritten[0]) {
           const written = yield* Effect.result(next);
           if (Result.isFailure(written)) {
-            yield* host.warn(`The session cannot be written now, so subagent results wait in memory: ${written.failure.message}`);
+            yield* host.warn(
+              `The session cannot be written now, so subagent results wait in memory: ${written.failure.message}`,
+            );
             return yield* retryDue.open;
           }
           unwritten.shift();
@@ -105,7 +107,8 @@ export const JournalLive = Layer.effect(
         yield* host.emit(MILESTONE_CHANNEL, milestone);
       }),
 
-      copy: (record) => Effect.flatMap(milestoneOf(record), (milestone) => write(host.append(MILESTONE_ENTRY, milestone))),
+      copy: (record) =>
+        Effect.flatMap(milestoneOf(record), (milestone) => write(host.append(MILESTONE_ENTRY, milestone))),
 
       work: ({ id, work, changes }) =>
         work ? write(host.append(WORK_ENTRY, { ...envelope, id, work, changes } satisfies StoredWork)) : Effect.void,

@@ -37,7 +37,11 @@ export const LedgerLive = Layer.effect(
     const changes = yield* PubSub.unbounded<Change>();
     const records = new Map<string, Subagent>();
     const endings = new Map<string, Deferred.Deferred<Finished>>();
-    const owed: Record<Duty, Map<string, Finished>> = { shownToUser: new Map(), toldToAgent: new Map(), givenTurn: new Map() };
+    const owed: Record<Duty, Map<string, Finished>> = {
+      shownToUser: new Map(),
+      toldToAgent: new Map(),
+      givenTurn: new Map(),
+    };
     /** The records that a later run goes on from. */
     const continued = new Set<string>();
     /** Marks that wait for the agent's tool results to be stored. */
@@ -166,7 +170,9 @@ export const LedgerLive = Layer.effect(
         yield* PubSub.publish(changes, "marked");
       }, Effect.uninterruptible),
 
-      confirmReads: Effect.suspend(() => Effect.forEach(unconfirmed.splice(0), ([mark, ids]) => journal.mark(mark, ids))),
+      confirmReads: Effect.suspend(() =>
+        Effect.forEach(unconfirmed.splice(0), ([mark, ids]) => journal.mark(mark, ids)),
+      ),
 
       followBranch: Effect.gen(function* () {
         readAsOnBranch([...(yield* journal.past).records.values()]);

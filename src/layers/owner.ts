@@ -14,9 +14,12 @@ export function isGone(pid: number): boolean {
 
 /** Linux says when a process started. Elsewhere the hour of the machine's start rules out ids from before a reboot. */
 function startOf(pid: number): string | undefined {
-  if (process.platform !== "linux") return isGone(pid) ? undefined : String(Math.round((Date.now() / 1000 - uptime()) / 3600));
+  if (process.platform !== "linux")
+    return isGone(pid) ? undefined : String(Math.round((Date.now() / 1000 - uptime()) / 3600));
   try {
-    const [state, ...fields] = readFileSync(`/proc/${pid}/stat`, "utf8").replace(/^.*\) /s, "").split(" ");
+    const [state, ...fields] = readFileSync(`/proc/${pid}/stat`, "utf8")
+      .replace(/^.*\) /s, "")
+      .split(" ");
     return state === "Z" ? undefined : fields[18];
   } catch {
     return undefined;

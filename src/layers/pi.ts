@@ -1,18 +1,13 @@
-import type {
-  AgentSession,
-  ExtensionAPI,
-  ExtensionContext,
-  ExtensionFactory,
-} from "@earendil-works/pi-coding-agent";
+import type { AgentSession, ExtensionAPI, ExtensionContext, ExtensionFactory } from "@earendil-works/pi-coding-agent";
 import * as Context from "effect/Context";
 import * as Effect from "effect/Effect";
 import * as Latch from "effect/Latch";
 import type { ChildConfig } from "../services/schemas/plan.ts";
 import type { Finished } from "../services/schemas/record.ts";
-import type { ParentLink } from "./lending/link.ts";
 import type { Lease } from "./lending/lease.ts";
-import type { ProcessTracker } from "./processes/tracker.ts";
+import type { ParentLink } from "./lending/link.ts";
 import { asParent } from "./pi-internals/redirect.ts";
+import type { ProcessTracker } from "./processes/tracker.ts";
 
 /** What only the screen can see or show. */
 export interface Surface {

@@ -37,7 +37,9 @@ const tokensOf = (messages: ReadonlyArray<Message>): number =>
   messages.reduce((sum, message) => sum + estimateTokens(message), 0);
 
 function readSkill(session: AgentSession, wanted: string): string | undefined {
-  const skill = session.resourceLoader.getSkills().skills.find(({ name }) => name.toLowerCase() === wanted.toLowerCase());
+  const skill = session.resourceLoader
+    .getSkills()
+    .skills.find(({ name }) => name.toLowerCase() === wanted.toLowerCase());
   return skill && skillText(skill.name, skill.baseDir, stripFrontmatter(readFileSync(skill.filePath, "utf8")).trim());
 }
 
@@ -93,8 +95,12 @@ export const PlannerLive = Layer.effect(
       if (agent) return agent;
       const skipped = roster.skipped.find((file) => file.name === name.toLowerCase());
       if (skipped) return yield* refuse(`The agent ${quote(name)} in ${skipped.file} was skipped: ${skipped.reason}`);
-      const names = [...roster.agents.values()].filter(({ hidden, enabled }) => enabled && !hidden).map((known) => known.name);
-      return yield* refuse(`Unknown agent ${quote(name)}. Nearest: ${nearest(name, names, 10).join(", ")}. Or leave agent out.`);
+      const names = [...roster.agents.values()]
+        .filter(({ hidden, enabled }) => enabled && !hidden)
+        .map((known) => known.name);
+      return yield* refuse(
+        `Unknown agent ${quote(name)}. Nearest: ${nearest(name, names, 10).join(", ")}. Or leave agent out.`,
+      );
     });
 
     function parentConversation(session: AgentSession): Inheritance {
@@ -122,7 +128,11 @@ export const PlannerLive = Layer.effect(
       yield* Effect.promise(() => serversConnected(session));
 
       // An extension that the parent has loaded is borrowed. Loaded again, it would guard each call twice.
-      const named = yield* resolveExtensions([...(ownConfig?.extensions ?? []), ...values.extensions, ...(agent?.extensions ?? [])], cwd, trusted);
+      const named = yield* resolveExtensions(
+        [...(ownConfig?.extensions ?? []), ...values.extensions, ...(agent?.extensions ?? [])],
+        cwd,
+        trusted,
+      );
       const lent = ownConfig || named.length === 0 ? [] : lentExtensions(session, excluded);
       const own = named.filter((source) => !lent.some((extension) => holdsExtension(source, extension)));
       const shared = lent.filter((extension) => named.some((source) => holdsExtension(source, extension)));
@@ -137,7 +147,9 @@ export const PlannerLive = Layer.effect(
           maxConcurrent: (cwd === pi.cwd ? configuration : yield* settings.load()).values.maxConcurrent,
           tools: toolsOf(session, excluded),
           extensions: { own, shared: shared.map(({ path }) => path) },
-          prompts: ownConfig ? { customPrompt: ownConfig.customPrompt, appendedPrompt: ownConfig.appendedPrompt } : commandLinePrompts(session),
+          prompts: ownConfig
+            ? { customPrompt: ownConfig.customPrompt, appendedPrompt: ownConfig.appendedPrompt }
+            : commandLinePrompts(session),
           models: {
             ...{ parent: session.model, parentThinking: session.thinkingLevel, askedByUser: byUser },
             scope: session.scopedModels.map(({ model }) => model),
@@ -152,7 +164,8 @@ export const PlannerLive = Layer.effect(
     });
 
     return Planner.of({
-      plan: (request, label, from) => Effect.andThen(checkTask(request.prompt), plan(request, { label, byUser: from === "user" })),
+      plan: (request, label, from) =>
+        Effect.andThen(checkTask(request.prompt), plan(request, { label, byUser: from === "user" })),
 
       // It is planned afresh from the first request, so today's trust, ceiling and settings hold for it too.
       planContinuation: Effect.fn("Planner.planContinuation")(function* (record, { message, model, from }) {
@@ -163,7 +176,12 @@ export const PlannerLive = Layer.effect(
         const { thinking: _, ...options } = stored.config.options;
         const choice = model ? { model } : { model: record.model, thinking };
         const request = { ...options, prompt, cwd, context, ...choice };
-        return yield* plan(request, { label, byUser: from === "user" || !model, earlier: earlierRun(record, stored), earlierWork: work });
+        return yield* plan(request, {
+          label,
+          byUser: from === "user" || !model,
+          earlier: earlierRun(record, stored),
+          earlierWork: work,
+        });
       }),
     });
   }),

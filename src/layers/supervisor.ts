@@ -58,9 +58,17 @@ export const SupervisorLive = Layer.effect(
     const jobs = new Map<string, Job>();
     let closed = false;
 
-    const setUpWorktree = Effect.fnUntraced(function* (work: OpenWork, command: string | undefined, observer: Observer) {
+    const setUpWorktree = Effect.fnUntraced(function* (
+      work: OpenWork,
+      command: string | undefined,
+      observer: Observer,
+    ) {
       const env = command ? (yield* trackProcesses).env() : {};
-      return yield* worktrees.setUp(work, { command, env, onActivity: (lastEvent) => observer.progress({ lastEvent }) });
+      return yield* worktrees.setUp(work, {
+        command,
+        env,
+        onActivity: (lastEvent) => observer.progress({ lastEvent }),
+      });
     });
 
     const start = Effect.fnUntraced(function* (job: Job, task: string, observer: Observer) {
@@ -87,10 +95,15 @@ export const SupervisorLive = Layer.effect(
       job.stage = "run";
       yield* ledger.advance(job.record.id, "running");
       const outcome = yield* Effect.timeoutOption(child.value.outcome, runTimeoutMs || Number.POSITIVE_INFINITY);
-      return Option.getOrElse(outcome, () => failure("timed_out", "run_timeout", `It did not finish within ${runTimeoutMs} ms.`));
+      return Option.getOrElse(outcome, () =>
+        failure("timed_out", "run_timeout", `It did not finish within ${runTimeoutMs} ms.`),
+      );
     });
 
-    const crashed = Effect.fnUntraced(function* ({ record, stage }: Job, cause: Cause.Cause<ChildError>): Effect.fn.Return<Outcome> {
+    const crashed = Effect.fnUntraced(function* (
+      { record, stage }: Job,
+      cause: Cause.Cause<ChildError>,
+    ): Effect.fn.Return<Outcome> {
       yield* Effect.logError(`${record.id}: ${stage}`, cause);
       const message = messageOf(Cause.squash(cause));
       if (Cause.hasFails(cause) && stage !== "queue") return { ...failure("failed", "crashed", message), stage };
@@ -143,7 +156,10 @@ export const SupervisorLive = Layer.effect(
       );
       yield* Effect.raceFirst(Deferred.await(job.verdict), ending).pipe(Effect.onInterrupt(() => release));
       yield* ledger.advance(id, "settling");
-      const tearDown = Effect.andThen(logged(`${id}: stopping it`, Effect.uninterruptible(release)), saveWork(job.record));
+      const tearDown = Effect.andThen(
+        logged(`${id}: stopping it`, Effect.uninterruptible(release)),
+        saveWork(job.record),
+      );
       // An answer need not wait for the teardown, unless that has a branch to add to the record.
       const settlesFirst = (yield* Deferred.await(job.verdict)).state === "completed" && !work;
       yield* Effect.all(settlesFirst ? [settleJob(job), tearDown] : [tearDown, settleJob(job)]);
@@ -166,13 +182,17 @@ export const SupervisorLive = Layer.effect(
         yield* ledger.advance(id, "running");
         yield* ledger.update(id, { lastEvent: "in another Pi that has this session open" });
         const look = Effect.andThen(Effect.sleep(LOOK_ELSEWHERE_EVERY), followElsewhere(id));
-        const follow = Effect.repeat(look, { while: (running) => running }).pipe(Effect.andThen(ledger.get(id)), Effect.flatMap(saveWork));
+        const follow = Effect.repeat(look, { while: (running) => running }).pipe(
+          Effect.andThen(ledger.get(id)),
+          Effect.flatMap(saveWork),
+        );
         yield* Effect.forkScoped(logged(`${id}: following another Pi`, follow));
       }
       // Runs that continue each other share a worktree, and the latest speaks for it.
       const latest = new Map((yield* ledger.all).map((record) => [record.work?.path, record]));
       for (const record of latest.values())
-        if (!isActive(record) && record.work?.state === "open") yield* FiberMap.run(fibers, record.id, saveWork(record));
+        if (!isActive(record) && record.work?.state === "open")
+          yield* FiberMap.run(fibers, record.id, saveWork(record));
     });
 
     const shutDown = Effect.gen(function* () {
@@ -203,24 +223,36 @@ export const SupervisorLive = Layer.effect(
     yield* Effect.addFinalizer(() => Effect.interruptible(shutDown));
 
     return Supervisor.of({
-      spawn: Effect.fn("Supervisor.spawn")(function* (plan) {
-        if (closed) return yield* refuse("The session is ending.");
-        if (jobs.size - plan.maxConcurrent >= LIMITS.queued)
-          return yield* refuse(`The queue is full: at most ${LIMITS.queued} subagents can wait. Wait for some, or cancel some.`);
-        yield* slots.resize(plan.maxConcurrent);
-        const { id, path } = yield* transcripts.create(plan, yield* ledger.nextNumber);
-        const { facts, work, canWrite } = plan;
-        const record = yield* ledger.accept(id, { ...facts, childSession: path, work, changes: canWrite ? [] : null });
-        if (work && facts.continues) yield* ledger.moveWork(facts.continues, work);
-        const job: Job = { record, plan, verdict: Deferred.makeUnsafe(), earlyMessages: [], stage: "queue" };
-        jobs.set(id, job);
-        const forget = Effect.sync(() => jobs.delete(id));
-        yield* FiberMap.run(fibers, id, Effect.ensuring(logged(`${id}: supervising`, supervise(job)), forget));
-        return yield* ledger.get(id);
-      },
-      // Saving a worktree that was never made gives up its folder and its branch name.
-      (spawning, { work }) => Effect.tapError(spawning, () => work ? worktrees.save(work, { title: "", written: [], onMoved: () => Effect.void }) : Effect.void),
-      Effect.uninterruptible),
+      spawn: Effect.fn("Supervisor.spawn")(
+        function* (plan) {
+          if (closed) return yield* refuse("The session is ending.");
+          if (jobs.size - plan.maxConcurrent >= LIMITS.queued)
+            return yield* refuse(
+              `The queue is full: at most ${LIMITS.queued} subagents can wait. Wait for some, or cancel some.`,
+            );
+          yield* slots.resize(plan.maxConcurrent);
+          const { id, path } = yield* transcripts.create(plan, yield* ledger.nextNumber);
+          const { facts, work, canWrite } = plan;
+          const record = yield* ledger.accept(id, {
+            ...facts,
+            childSession: path,
+            work,
+            changes: canWrite ? [] : null,
+          });
+          if (work && facts.continues) yield* ledger.moveWork(facts.continues, work);
+          const job: Job = { record, plan, verdict: Deferred.makeUnsafe(), earlyMessages: [], stage: "queue" };
+          jobs.set(id, job);
+          const forget = Effect.sync(() => jobs.delete(id));
+          yield* FiberMap.run(fibers, id, Effect.ensuring(logged(`${id}: supervising`, supervise(job)), forget));
+          return yield* ledger.get(id);
+        },
+        // Saving a worktree that was never made gives up its folder and its branch name.
+        (spawning, { work }) =>
+          Effect.tapError(spawning, () =>
+            work ? worktrees.save(work, { title: "", written: [], onMoved: () => Effect.void }) : Effect.void,
+          ),
+        Effect.uninterruptible,
+      ),
 
       cancel: Effect.fn("Supervisor.cancel")(function* (id) {
         const job = yield* jobOf(id);

@@ -16,7 +16,13 @@ import { field } from "../services/rules/field.ts";
 import { messageOf, type Refusal, refuse } from "../services/schemas/errors.ts";
 import { ChildConfig, type Plan, workingFolder } from "../services/schemas/plan.ts";
 import { addUsage, NO_USAGE, type Subagent } from "../services/schemas/record.ts";
-import { CHANGE_ENTRY, CONFIG_ENTRY, isStoredChange, migrateConfig, WAITING_MESSAGE_ENTRY } from "../services/schemas/stored.ts";
+import {
+  CHANGE_ENTRY,
+  CONFIG_ENTRY,
+  isStoredChange,
+  migrateConfig,
+  WAITING_MESSAGE_ENTRY,
+} from "../services/schemas/stored.ts";
 import { contentText, type Message, Transcript } from "../services/schemas/transcript.ts";
 import { type StoredTranscript, Transcripts } from "../services/transcripts.ts";
 import { addingLines } from "./files.ts";
@@ -34,7 +40,13 @@ export function findConfig(
 
 function sessionFile(plan: Plan): string {
   const timestamp = new Date().toISOString();
-  const header = { type: "session", version: CURRENT_SESSION_VERSION, id: randomUUID(), timestamp, cwd: workingFolder(plan) };
+  const header = {
+    type: "session",
+    version: CURRENT_SESSION_VERSION,
+    id: randomUUID(),
+    timestamp,
+    cwd: workingFolder(plan),
+  };
   const bodies = [
     { type: "thinking_level_change", thinkingLevel: plan.facts.thinking },
     ...plan.history.map((message) => ({ type: "message", message })),
@@ -77,11 +89,19 @@ function readSessionFile(path: string): StoredTranscript {
   const heard = messages.flatMap((message) => (message.role === "user" ? [contentText(message.content)] : []));
   const dataOf = (customType: string): unknown[] =>
     own.flatMap((entry) => (entry.type === "custom" && entry.customType === customType ? [entry.data] : []));
-  const changes = new Map(dataOf(CHANGE_ENTRY).filter(isStoredChange).map((change) => [change.path, change]));
+  const changes = new Map(
+    dataOf(CHANGE_ENTRY)
+      .filter(isStoredChange)
+      .map((change) => [change.path, change]),
+  );
   return {
     config: found.config,
     sessionId: all[0]?.id ?? "",
-    transcript: new Transcript([...inherited, ...messages], inherited.length, heard.length > 0 ? undefined : found.config.prompt),
+    transcript: new Transcript(
+      [...inherited, ...messages],
+      inherited.length,
+      heard.length > 0 ? undefined : found.config.prompt,
+    ),
     usage: own
       .map((entry) => (entry.type === "message" ? entry.message : entry))
       .reduce((sum, spender) => ("usage" in spender ? addUsage(sum, spender.usage) : sum), NO_USAGE),
@@ -112,7 +132,9 @@ export const transcriptsLayer = (folder: () => string): Layer.Layer<Transcripts>
       create: (plan, number) => store("task", () => claimFile(folder(), number, sessionFile(plan))),
       keepMessage: ({ childSession }, message) =>
         store("message", () =>
-          addingLines(childSession, () => SessionManager.open(childSession).appendCustomEntry(WAITING_MESSAGE_ENTRY, message)),
+          addingLines(childSession, () =>
+            SessionManager.open(childSession).appendCustomEntry(WAITING_MESSAGE_ENTRY, message),
+          ),
         ),
       follow: ({ childSession }, { history, task }) =>
         Effect.acquireRelease(

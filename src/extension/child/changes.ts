@@ -58,6 +58,7 @@ export function countChanges(pi: ExtensionAPI): void {
   // What its own children changed in the same checkout is its doing too.
   pi.events.on("subagent:milestone", (milestone) => {
     if (!isMilestone(milestone) || milestone.status.work) return;
-    for (const change of milestone.status.changes ?? []) add({ ...change, path: resolve(milestone.status.cwd, change.path) });
+    for (const change of milestone.status.changes ?? [])
+      add({ ...change, path: resolve(milestone.status.cwd, change.path) });
   });
 }

@@ -47,10 +47,13 @@ async function ownRefusal({ toolName, input }: ToolCallEvent, cwd: string, confi
     return reason && REFUSALS.shell(reason);
   }
   if (!["read", "edit", "write", "grep"].includes(toolName)) return undefined;
-  if (toolName === "read" && !(isRange(field(input, "offset")) && isRange(field(input, "limit")))) return REFUSALS.range;
+  if (toolName === "read" && !(isRange(field(input, "offset")) && isRange(field(input, "limit"))))
+    return REFUSALS.range;
   const places = await placesOf(String(field(input, "path") ?? "."), cwd);
   const writes = toolName === "edit" || toolName === "write";
-  return (writes && config.writeBoundary && boundaryRefusal(places, config.writeBoundary)) || fileRefusal(toolName, places);
+  return (
+    (writes && config.writeBoundary && boundaryRefusal(places, config.writeBoundary)) || fileRefusal(toolName, places)
+  );
 }
 
 export function guardCalls(pi: ExtensionAPI, config: ChildConfig, link: ParentLink, isLastTurn: () => boolean): void {

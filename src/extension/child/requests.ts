@@ -12,7 +12,12 @@ import { SUBMIT_TOOL } from "../../services/rules/outcome.ts";
 import type { ChildConfig } from "../../services/schemas/plan.ts";
 
 /** Decides what the child's model is sent, and has the user's `context` hooks go over it. */
-export function shapeRequests(pi: ExtensionAPI, config: ChildConfig, link: ParentLink, isLastTurn: () => boolean): void {
+export function shapeRequests(
+  pi: ExtensionAPI,
+  config: ChildConfig,
+  link: ParentLink,
+  isLastTurn: () => boolean,
+): void {
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
     options.sections.subagent_role = config.instructions;
     if (config.customPrompt !== null) options.customPrompt = config.customPrompt;
@@ -24,7 +29,10 @@ export function shapeRequests(pi: ExtensionAPI, config: ChildConfig, link: Paren
     try {
       // When a hook changes a message, Pi folds all system messages into the first, which would change the prefix.
       if (await link.listensTo("context")) {
-        const guarded = await link.guardContext(messages.filter((message) => !isAddition(message)), ctx);
+        const guarded = await link.guardContext(
+          messages.filter((message) => !isAddition(message)),
+          ctx,
+        );
         messages = withAdditions(guarded, messages.filter(isAddition));
       }
     } catch (error) {

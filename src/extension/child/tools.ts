@@ -17,7 +17,8 @@ const CONNECT_MS = 10_000;
 async function declareIndirectTools(pi: ExtensionAPI): Promise<void> {
   if (pi.getActiveTools().includes("codemode")) return;
   const connecting = pi.getPendingNamespaces().map(({ ready }) => ready);
-  if (connecting.length > 0) await Promise.race([Promise.allSettled(connecting), sleep(CONNECT_MS, undefined, { ref: false })]);
+  if (connecting.length > 0)
+    await Promise.race([Promise.allSettled(connecting), sleep(CONNECT_MS, undefined, { ref: false })]);
   const indirect = pi.getAllTools().filter(({ exposure }) => exposure === "codemode" || exposure === "deferred");
   if (indirect.length > 0) pi.setActiveTools([...pi.getActiveTools(), ...indirect.map(({ name }) => name)]);
 }
@@ -27,7 +28,12 @@ export async function provideTools(pi: ExtensionAPI, ctx: ExtensionContext, sett
   const isLocal = (tool: string): boolean => config.tools.includes(tool) && !config.borrowed.includes(tool);
   const { shellPath, shellCommandPrefix: commandPrefix } = isLocal("bash") ? pi.getSettings() : {};
   if (isLocal("bash"))
-    pi.registerTool(createBashToolDefinition(ctx.cwd, { ...processes.bashOptions(shellPath), ...(commandPrefix && { commandPrefix }) }));
+    pi.registerTool(
+      createBashToolDefinition(ctx.cwd, {
+        ...processes.bashOptions(shellPath),
+        ...(commandPrefix && { commandPrefix }),
+      }),
+    );
   if (isLocal("powershell")) pi.registerTool(createPowerShellToolDefinition(ctx.cwd, processes.powerShellOptions()));
 
   for (const declaration of await link.declarations(config.borrowed)) {
@@ -38,7 +44,10 @@ export async function provideTools(pi: ExtensionAPI, ctx: ExtensionContext, sett
         // A loader would switch tools on in the parent. Here the call itself is what shows a fork its other tools.
         LOADER_TOOLS.includes(name)
           ? { content: [{ type: "text", text: TOOLS_LOADED }], details: undefined }
-          : link.execute({ name, id, input: input as Record<string, unknown>, signal, onUpdate: (partial) => onUpdate?.(partial) }, toolCtx),
+          : link.execute(
+              { name, id, input: input as Record<string, unknown>, signal, onUpdate: (partial) => onUpdate?.(partial) },
+              toolCtx,
+            ),
     });
   }
   if (config.extensions.length > 0) pi.on("before_agent_start", () => declareIndirectTools(pi));

@@ -7,7 +7,15 @@ import { Dialogs } from "../../services/dialogs.ts";
 import { Ledger } from "../../services/ledger.ts";
 import { fullName } from "../../services/rules/models.ts";
 import { messageOf, type Refusal, refuse } from "../../services/schemas/errors.ts";
-import { type Finished, type Subagent, idsOf, isActive, isFinished, isUnread, summaryOf } from "../../services/schemas/record.ts";
+import {
+  type Finished,
+  idsOf,
+  isActive,
+  isFinished,
+  isUnread,
+  type Subagent,
+  summaryOf,
+} from "../../services/schemas/record.ts";
 import { type Accepted, type Sent, WaitMode } from "../../services/schemas/replies.ts";
 import { decodeCall, SpawnRequest } from "../../services/schemas/request.ts";
 import { Supervisor } from "../../services/supervisor.ts";
@@ -48,12 +56,18 @@ const resultText = (record: Finished): string =>
   `${record.id} ${record.label}: ${LOOKS[record.state].word}\n\n${resultReport(record)}`;
 
 /** In print mode Pi exits when the command returns, so there it stays for the results. */
-const resultsInPrintMode = Effect.fnUntraced(function* (started: ReadonlyArray<{ readonly id: string }>, ctx: ExtensionContext) {
+const resultsInPrintMode = Effect.fnUntraced(function* (
+  started: ReadonlyArray<{ readonly id: string }>,
+  ctx: ExtensionContext,
+) {
   const ledger = yield* Ledger;
   return (yield* Effect.forEach(ctx.hasUI ? [] : started, ({ id }) => ledger.awaitFinished(id))).map(resultText);
 });
 
-const reportStarted = (accepted: ReadonlyArray<Accepted>, ctx: ExtensionContext): Effect.Effect<string[], Refusal, Ledger> =>
+const reportStarted = (
+  accepted: ReadonlyArray<Accepted>,
+  ctx: ExtensionContext,
+): Effect.Effect<string[], Refusal, Ledger> =>
   Effect.map(resultsInPrintMode(accepted, ctx), (results) => [...accepted.map(acceptedReport), ...results]);
 
 const COMMANDS: Readonly<Record<string, Command>> = {
@@ -69,7 +83,10 @@ const COMMANDS: Readonly<Record<string, Command>> = {
     description: "Start several subagents: [flags] prompt | prompt | …",
     flags: SPAWN_FLAGS,
     run: Effect.fnUntraced(function* ({ flags, rest }, ctx) {
-      const { accepted, failed } = yield* spawnBatch(promptsIn(rest).map((prompt) => ({ ...flags, prompt })), "user");
+      const { accepted, failed } = yield* spawnBatch(
+        promptsIn(rest).map((prompt) => ({ ...flags, prompt })),
+        "user",
+      );
       const refusals = failed.map(({ index, error }) => `Prompt ${index + 1} was refused: ${error}`);
       return [...(yield* reportStarted(accepted, ctx)), ...refusals].join("\n");
     }),
@@ -81,14 +98,21 @@ const COMMANDS: Readonly<Record<string, Command>> = {
     run: Effect.fnUntraced(function* ({ flags, rest }, ctx) {
       const records = rest ? yield* findAll(idsIn(rest)) : yield* (yield* Ledger).resumable;
       if (records.length === 0) return "No subagent was interrupted. To retry one that failed, name it.";
-      const resume = ({ id }: Subagent): Effect.Effect<Sent, Refusal, App> => send({ id, message: "", model: flags.model, from: "user" });
+      const resume = ({ id }: Subagent): Effect.Effect<Sent, Refusal, App> =>
+        send({ id, message: "", model: flags.model, from: "user" });
       const tries = yield* Effect.forEach(records, (record) => Effect.result(resume(record)));
       const lines = tries.map((tried, at) =>
         Result.isSuccess(tried)
           ? [`${records[at]?.id} goes on as ${tried.success.id}.`, ...tried.success.notes].join(" ")
           : `${records[at]?.id} was not resumed: ${tried.failure.message}`,
       );
-      return [...lines, ...(yield* resultsInPrintMode(tries.filter(Result.isSuccess).map(({ success }) => success), ctx))].join("\n");
+      return [
+        ...lines,
+        ...(yield* resultsInPrintMode(
+          tries.filter(Result.isSuccess).map(({ success }) => success),
+          ctx,
+        )),
+      ].join("\n");
     }),
   },
   list: {

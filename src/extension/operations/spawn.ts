@@ -4,11 +4,11 @@ import type { App } from "../../layers/app.ts";
 import { checkTask } from "../../layers/planner.ts";
 import { Labeler } from "../../services/labeler.ts";
 import { Ledger } from "../../services/ledger.ts";
-import { isActive } from "../../services/schemas/record.ts";
 import { Notifier } from "../../services/notifier.ts";
 import { Planner } from "../../services/planner.ts";
 import { type Refusal, refuse } from "../../services/schemas/errors.ts";
 import type { Plan } from "../../services/schemas/plan.ts";
+import { isActive } from "../../services/schemas/record.ts";
 import type { Accepted, Batch, Sent } from "../../services/schemas/replies.ts";
 import { decodeCall, LIMITS, SpawnRequest } from "../../services/schemas/request.ts";
 import { Supervisor } from "../../services/supervisor.ts";
@@ -39,7 +39,9 @@ export const spawnBatch = Effect.fn("spawnBatch")(function* (
     return yield* refuse(`A batch holds 1 to ${LIMITS.batch} subagents, and this one has ${items.length}.`);
   }
   const decoded = yield* Effect.forEach(items, (item) => Effect.result(decodeCall(SpawnRequest, item)));
-  const labels = (yield* (yield* Labeler).label(decoded.filter(Result.isSuccess).map(({ success }) => success))).values();
+  const labels = (yield* (yield* Labeler).label(
+    decoded.filter(Result.isSuccess).map(({ success }) => success),
+  )).values();
   const started = yield* Effect.forEach(decoded, (item) =>
     Effect.result(Effect.flatMap(Effect.fromResult(item), (request) => start(request, labels.next().value, from))),
   );
@@ -63,15 +65,22 @@ const steerOrContinue = Effect.fnUntraced(function* (sending: Required<Sending>)
   if (message !== "") yield* checkTask(message);
   const record = yield* (yield* Ledger).get(id);
   if (isActive(record) && message === "") return yield* refuse(`${id} is still active. Give it a message.`);
-  if (isActive(record) && model) return yield* refuse(`${id} is still active. To move it to another model, cancel it first.`);
-  if (message !== "" && (yield* supervisor.steer(id, messageText(message, from)))) return { id, continued: false, notes: [] };
+  if (isActive(record) && model)
+    return yield* refuse(`${id} is still active. To move it to another model, cancel it first.`);
+  if (message !== "" && (yield* supervisor.steer(id, messageText(message, from))))
+    return { id, continued: false, notes: [] };
   const plan = yield* (yield* Planner).planContinuation(yield* supervisor.awaitGone(id), sending);
   const next = yield* launch(plan);
   return { id: next.id, continued: true, notes: next.notes };
 });
 
 /** A message that the run no longer takes starts the next one, so none is lost. */
-export const send = Effect.fn("send")(function* ({ id, message, model, from = "agent" }: Sending): Effect.fn.Return<Sent, Refusal, App> {
+export const send = Effect.fn("send")(function* ({
+  id,
+  message,
+  model,
+  from = "agent",
+}: Sending): Effect.fn.Return<Sent, Refusal, App> {
   const sent = yield* steerOrContinue({ id, message, model, from });
   if (from === "user") yield* (yield* Notifier).mention({ id, nowId: sent.id, message });
   return sent;

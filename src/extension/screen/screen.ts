@@ -1,9 +1,9 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Container, type KeyId, type TUI } from "@earendil-works/pi-tui";
 import * as Effect from "effect/Effect";
-import { isDialogOpen } from "../../layers/pi-internals/focus.ts";
 import * as PubSub from "effect/PubSub";
 import type { App } from "../../layers/app.ts";
+import { isDialogOpen } from "../../layers/pi-internals/focus.ts";
 import { Ledger } from "../../services/ledger.ts";
 import { messageOf, type Refusal } from "../../services/schemas/errors.ts";
 import { type Finished, isActive, type Subagent, summaryOf } from "../../services/schemas/record.ts";

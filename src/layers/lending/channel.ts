@@ -19,7 +19,8 @@ type IpcProcess = Pick<NodeJS.EventEmitter, "on"> & { send?(packet: Packet, done
 /** Takes a child process, or `process` in one. A packet that cannot be sent is dropped, and the close reports that. */
 export const endpointOf = (other: IpcProcess): Endpoint => ({
   send: (packet) => void other.send?.(packet, () => {}),
-  onPacket: (listener) => void other.on("message", (packet) => Predicate.isObject(packet) && listener(packet as Packet)),
+  onPacket: (listener) =>
+    void other.on("message", (packet) => Predicate.isObject(packet) && listener(packet as Packet)),
   onClose: (listener) => void other.on("disconnect", listener),
 });
 

@@ -76,7 +76,8 @@ export const requireLending = Effect.fnUntraced(function* (
   session: AgentSession | undefined,
   excluded: ReadonlyArray<string>,
 ): Effect.fn.Return<{ readonly session: AgentSession; readonly excluded: ReadonlyArray<string> }, Refusal> {
-  if (!session) return yield* refuse("This version of Pi hides the session that subagents need. Update pi-subagent-inbox.");
+  if (!session)
+    return yield* refuse("This version of Pi hides the session that subagents need. Update pi-subagent-inbox.");
   const works =
     (yield* Effect.promise(() => canRunHandlers(session))) &&
     (yield* Effect.isSuccess(Effect.try(() => redirectBorrowedCalls(session))));

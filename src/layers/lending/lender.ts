@@ -34,13 +34,17 @@ export interface Loan {
 
 /** A child has no codemode to reach an MCP tool through, so it is shown each of its tools directly. */
 function declarationOf(definition: ToolDefinition): ToolDeclaration {
-  const { execute, exposure, defaultActive, prepareLoadout, directCallError, renderCall, renderResult, ...rest } = definition;
+  const { execute, exposure, defaultActive, prepareLoadout, directCallError, renderCall, renderResult, ...rest } =
+    definition;
   return rest;
 }
 
 /** A copy of a context with some members changed. The others stay live, as Pi's getters are. */
 const withMembers = <C extends ExtensionContext>(ctx: C, members: Partial<ExtensionContext>): C =>
-  Object.defineProperties({}, { ...Object.getOwnPropertyDescriptors(ctx), ...Object.getOwnPropertyDescriptors(members) }) as C;
+  Object.defineProperties(
+    {},
+    { ...Object.getOwnPropertyDescriptors(ctx), ...Object.getOwnPropertyDescriptors(members) },
+  ) as C;
 
 export const lend = Effect.fnUntraced(function* (
   loan: Loan,
@@ -71,7 +75,8 @@ export const lend = Effect.fnUntraced(function* (
     });
     const borrower: Borrower = {
       ui,
-      message: (customType, content) => keep({ type: "custom_message", customType, content: content as string, display: true }),
+      message: (customType, content) =>
+        keep({ type: "custom_message", customType, content: content as string, display: true }),
       entry: (customType, data) => keep({ type: "custom", customType, data }),
     };
     redirectBorrowedCalls(session);
@@ -91,7 +96,9 @@ export const lend = Effect.fnUntraced(function* (
       const replaced = await lease.acquire();
       if (!listensTo(...hooks)) return undefined;
       try {
-        const result = await borrow(ctx, replaced, (given) => emit(runnerFor(session, lentExtensions(session, excluded), given)));
+        const result = await borrow(ctx, replaced, (given) =>
+          emit(runnerFor(session, lentExtensions(session, excluded), given)),
+        );
         if (!replaced.aborted) return result;
       } catch (error) {
         if (!replaced.aborted) throw error;
@@ -142,7 +149,13 @@ export const lend = Effect.fnUntraced(function* (
       // With a human at hand, a web tool may open a browser for them to pick results in.
       const members = { cwd: aimed.cwd, ...(isWebTool(call.name) && { hasUI: false }) };
       const running = borrow(ctx, undefined, async (given) =>
-        tool.execute(call.id, aimed.input, call.signal, (partial) => asParent(() => call.onUpdate(partial)), withMembers(given, members)),
+        tool.execute(
+          call.id,
+          aimed.input,
+          call.signal,
+          (partial) => asParent(() => call.onUpdate(partial)),
+          withMembers(given, members),
+        ),
       );
       return PI_TOOLS.includes(call.name) ? running : lease.protect(running);
     },
@@ -157,18 +170,23 @@ export const lend = Effect.fnUntraced(function* (
         ...options,
         async transformHeaders(given) {
           const headers = (await (options as typeof guarded).transformHeaders?.(given)) as typeof given | undefined;
-          const emit = (runner: ExtensionRunner): Promise<unknown> => runner.emitBeforeProviderHeaders(headers ?? given);
+          const emit = (runner: ExtensionRunner): Promise<unknown> =>
+            runner.emitBeforeProviderHeaders(headers ?? given);
           return (await guard(["before_provider_headers"], ctx, emit)) ?? headers ?? given;
         },
       };
       if (isTurn) {
         guarded.onPayload = async (given, model) => {
           const payload = (await options.onPayload?.(given, model)) ?? given;
-          return (await guard(["before_provider_request"], ctx, (runner) => runner.emitBeforeProviderRequest(payload))) ?? payload;
+          return (
+            (await guard(["before_provider_request"], ctx, (runner) => runner.emitBeforeProviderRequest(payload))) ??
+            payload
+          );
         };
       }
       // The session id is the cache key, but it also keys a socket and a server-side thread, which stay the owner's.
-      if (isTurn && cacheKey) Object.assign(guarded, { sessionId: cacheKey, disableContinuation: true, transport: "sse" });
+      if (isTurn && cacheKey)
+        Object.assign(guarded, { sessionId: cacheKey, disableContinuation: true, transport: "sse" });
       // A reload takes the providers of extensions away for a moment.
       await lease.acquire();
       await asParent(() => run(makeRequest(session.modelRuntime, { ...request, options: guarded }, observer)));

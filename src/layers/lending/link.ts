@@ -40,7 +40,10 @@ export interface ParentLink {
   /** Whether any guard wants to see this, which spares a child process from sending it. */
   listensTo(what: "context" | "tool_result"): Promise<boolean>;
   /** The ceiling and the guards. `input` is the call's input as the guards left it. */
-  guardCall(event: ToolCallEvent, ctx: ExtensionContext): Promise<ToolCallEventResult & { input: ToolCallEvent["input"] }>;
+  guardCall(
+    event: ToolCallEvent,
+    ctx: ExtensionContext,
+  ): Promise<ToolCallEventResult & { input: ToolCallEvent["input"] }>;
   guardResult(event: ToolResultEvent, ctx: ExtensionContext): Promise<ToolResultEventResult | undefined>;
   guardContext(messages: Message[], ctx: ExtensionContext): Promise<Message[]>;
   execute(call: ToolCall, ctx: ExtensionToolContext): Promise<AgentToolResult<unknown>>;

@@ -103,7 +103,8 @@ export function connectLink(
     request(request, ctx) {
       const hooks = hasOwnExtensions() ? ["onPayload", "onResponse", "transformHeaders"] : [];
       const options = Object.entries(request.options).filter(
-        ([name, value]) => (typeof value !== "function" || hooks.includes(name)) && name !== "model" && name !== "telemetry",
+        ([name, value]) =>
+          (typeof value !== "function" || hooks.includes(name)) && name !== "model" && name !== "telemetry",
       );
       let latest: AssistantMessage | undefined;
       const onEvent = (event: AssistantMessageEvent): void => {

@@ -3,9 +3,9 @@
 import { join, relative } from "node:path";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
+import { PI_TOOLS } from "../../services/rules/parent-tools.ts";
 import { ChildError } from "../../services/schemas/errors.ts";
 import type { OpenWork } from "../../services/schemas/work.ts";
-import { PI_TOOLS } from "../../services/rules/parent-tools.ts";
 import { isInside } from "../files.ts";
 import { placesOf } from "../pi-internals/tool-paths.ts";
 import type { ParentLink, ToolCall } from "./link.ts";
@@ -55,7 +55,10 @@ export function requireReach(
   const marker = join(work.path, ".git");
   const input = name === "read" ? { path: marker } : { command: `test -e ${bashQuoted(marker)}` };
   const look = (signal: AbortSignal): ReturnType<ParentLink["execute"]> =>
-    link.execute({ name, id: "worktree", input, signal, onUpdate() {} }, parent.extensionRunner.createToolContext("worktree", signal));
+    link.execute(
+      { name, id: "worktree", input, signal, onUpdate() {} },
+      parent.extensionRunner.createToolContext("worktree", signal),
+    );
   const message = `The ${name} tool comes from an extension, and cannot see the worktree at ${work.path}. Spawn it without one.`;
   return Effect.tryPromise(look).pipe(
     Effect.filterOrFail(({ isError }) => !isError),

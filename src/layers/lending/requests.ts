@@ -23,7 +23,8 @@ export const requestsThrough = (link: ParentLink, cacheKey: string | null, ctx: 
     const events = createAssistantMessageEventStream();
     const failed = (error: unknown): void => {
       void (async () => {
-        for await (const event of lazyStream(model, () => Promise.reject(error), undefined, options.signal)) events.push(event);
+        for await (const event of lazyStream(model, () => Promise.reject(error), undefined, options.signal))
+          events.push(event);
       })();
     };
     link.request({ model, context, options, cacheKey, onEvent: (event) => events.push(event) }, ctx()).catch(failed);
@@ -71,7 +72,9 @@ export const makeRequest = Effect.fnUntraced(function* (
   let wasHeld = false;
   const showHold = (until: number): Effect.Effect<void> => {
     wasHeld = true;
-    return observer.progress({ lastEvent: `rate limited by ${provider}, until ${new Date(until).toTimeString().slice(0, 8)}` });
+    return observer.progress({
+      lastEvent: `rate limited by ${provider}, until ${new Date(until).toTimeString().slice(0, 8)}`,
+    });
   };
   for (;;) {
     yield* Effect.raceFirst(limits.awaitClear(provider, showHold), aborted);

@@ -4,6 +4,7 @@ import type { TUI } from "@earendil-works/pi-tui";
 import * as Predicate from "effect/Predicate";
 
 export function isDialogOpen(tui: TUI): boolean {
-  const focused = "getFocusedComponent" in tui && Predicate.isFunction(tui.getFocusedComponent) && tui.getFocusedComponent();
+  const focused =
+    "getFocusedComponent" in tui && Predicate.isFunction(tui.getFocusedComponent) && tui.getFocusedComponent();
   return tui.hasOverlay() || (Predicate.isObject(focused) && !("getText" in focused));
 }

@@ -10,12 +10,19 @@ import {
   type ExtensionUIContext,
 } from "@earendil-works/pi-coding-agent";
 
-export const loadedExtensions = (session: AgentSession): Extension[] => session.resourceLoader.getExtensions().extensions;
+export const loadedExtensions = (session: AgentSession): Extension[] =>
+  session.resourceLoader.getExtensions().extensions;
 
 /** Pi's own dispatch, so that handlers chain, block and fail for a child exactly as they do for the parent. */
 export function runnerFor(session: AgentSession, extensions: Extension[], ctx: ExtensionContext): ExtensionRunner {
   const parent = session.extensionRunner;
-  const runner = new ExtensionRunner(extensions, createExtensionRuntime(), "", session.sessionManager, parent.getModelRegistry());
+  const runner = new ExtensionRunner(
+    extensions,
+    createExtensionRuntime(),
+    "",
+    session.sessionManager,
+    parent.getModelRegistry(),
+  );
   runner.createContext = () => ctx;
   runner.onError((error) => parent.emitError(error));
   return runner;
@@ -34,7 +41,9 @@ export async function canRunHandlers(session: AgentSession): Promise<boolean> {
     const guard = async (_event: unknown, given: unknown): Promise<unknown> => ({ block: given === ctx });
     const runner = runnerFor(session, [{ ...model, handlers: new Map([["tool_call", [guard]]]) }], ctx);
     const verdict = await runner.emitToolCall({ type: "tool_call", toolName: "probe", toolCallId: "probe", input: {} });
-    return verdict?.block === true && loadedExtensions(session).length === session.extensionRunner.getExtensionPaths().length;
+    return (
+      verdict?.block === true && loadedExtensions(session).length === session.extensionRunner.getExtensionPaths().length
+    );
   } catch {
     return false;
   }

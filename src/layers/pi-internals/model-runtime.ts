@@ -19,7 +19,12 @@ export const runtimeView = (runtime: ModelRuntime, requests: Requests): ModelRun
   });
 
 /** For a child in its own process, which starts on a stand-in because it may not know the parent's model. */
-export function takeOverRequests(session: AgentSession, requests: Requests, model: Model<Api>, thinking: Thinking): void {
+export function takeOverRequests(
+  session: AgentSession,
+  requests: Requests,
+  model: Model<Api>,
+  thinking: Thinking,
+): void {
   Object.assign(session.modelRuntime, requests);
   Object.assign(session.agent.state, { model, thinkingLevel: thinking });
 }

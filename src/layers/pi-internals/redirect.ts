@@ -66,5 +66,8 @@ export function redirectBorrowedCalls(session: AgentSession): void {
       Reflect.apply(child.ui[name], child.ui, args);
   // Without a UI, the context is one that Pi shares among all sessions, and it shows nothing anyway.
   if (session.extensionRunner.hasUI())
-    redirect(session.extensionRunner.getUIContext(), Object.fromEntries(UI_MEMBERS.map((name) => [name, toChild(name)])));
+    redirect(
+      session.extensionRunner.getUIContext(),
+      Object.fromEntries(UI_MEMBERS.map((name) => [name, toChild(name)])),
+    );
 }

@@ -11,7 +11,9 @@ export async function placesOf(path: string, cwd: string): Promise<[string, ...s
   };
   const exists = (place: string): boolean => !places.add(place);
   const ls = createLsToolDefinition(cwd, { operations: { exists, stat: absent, readdir: absent } });
-  const failure = await ls.execute("", { path }, undefined, undefined, { cwd } as ExtensionToolContext).catch((error) => error);
+  const failure = await ls
+    .execute("", { path }, undefined, undefined, { cwd } as ExtensionToolContext)
+    .catch((error) => error);
   const [first, ...others] = places;
   if (first === undefined) throw failure;
   return [first, ...others];

@@ -1,9 +1,12 @@
 // What the two runners share: following one Pi run, from its events to its outcome.
 import { relative } from "node:path";
 import type { Api, Model } from "@earendil-works/pi-ai";
-import type { ParentLink } from "../lending/link.ts";
-import type { ProcessTracker } from "../processes/tracker.ts";
-import { type AgentSession, type AgentSessionEvent, calculateContextTokens, type JsonAgentSessionEvent } from "@earendil-works/pi-coding-agent";
+import {
+  type AgentSession,
+  type AgentSessionEvent,
+  calculateContextTokens,
+  type JsonAgentSessionEvent,
+} from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Predicate from "effect/Predicate";
@@ -20,6 +23,8 @@ import { addUsage, NO_USAGE, type Outcome } from "../../services/schemas/record.
 import { CHANGE_ENTRY, isStoredChange } from "../../services/schemas/stored.ts";
 import type { Message } from "../../services/schemas/transcript.ts";
 import type { FileChange } from "../../services/schemas/work.ts";
+import type { ParentLink } from "../lending/link.ts";
+import type { ProcessTracker } from "../processes/tracker.ts";
 
 /** A child that only streams says this often that it is alive. */
 const SIGN_OF_LIFE_MS = 5000;
@@ -125,7 +130,8 @@ export function drive(session: SessionHandle, plan: Plan, observer: Observer): C
         return spend(event.result);
       case "entry_appended": {
         const { entry } = event;
-        if (entry.type === "custom_message") return add({ ...entry, role: "custom", timestamp: Date.parse(entry.timestamp) });
+        if (entry.type === "custom_message")
+          return add({ ...entry, role: "custom", timestamp: Date.parse(entry.timestamp) });
         if (entry.type === "custom" && entry.customType === CHANGE_ENTRY && isStoredChange(entry.data)) {
           changes.set(entry.data.path, { ...entry.data, path: relative(workingFolder(plan), entry.data.path) });
           return observer.progress({ changes: [...changes.values()] });
@@ -200,7 +206,10 @@ export const excludedTools = ({ config }: Plan): string[] =>
 /** This package registers it in a child once it has read its configuration and set its guards. */
 export const READY_COMMAND = "subagent-child-ready";
 
-export function requireReady(commands: ReadonlyArray<{ readonly name: string }>, cause = ""): Effect.Effect<void, ChildError> {
+export function requireReady(
+  commands: ReadonlyArray<{ readonly name: string }>,
+  cause = "",
+): Effect.Effect<void, ChildError> {
   const message = `This package did not start inside it, so its limits could not be enforced. ${cause}`.trim();
   return commands.some(({ name }) => name === READY_COMMAND) ? Effect.void : Effect.fail(new ChildError({ message }));
 }

@@ -11,7 +11,14 @@ import { requestsThrough } from "../lending/requests.ts";
 import { Pi } from "../pi.ts";
 import { disposeQuietly } from "../pi-internals/agent-session.ts";
 import { runtimeView } from "../pi-internals/model-runtime.ts";
-import { excludedTools, extensionsToLoad, type Launch, type PiEvent, requireReady, type SessionHandle } from "./driver.ts";
+import {
+  excludedTools,
+  extensionsToLoad,
+  type Launch,
+  type PiEvent,
+  requireReady,
+  type SessionHandle,
+} from "./driver.ts";
 import { childResources, type Project } from "./resources.ts";
 
 const CLOSE_GRACE = "2 seconds";
@@ -20,7 +27,9 @@ const attempt = <A>(call: () => Promise<A>): Effect.Effect<A, ChildError> =>
   Effect.tryPromise({ try: call, catch: childError });
 
 const close = (session: AgentSession): Effect.Effect<void> =>
-  attempt(() => Promise.all([session.abort(), session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" })])).pipe(
+  attempt(() =>
+    Promise.all([session.abort(), session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" })]),
+  ).pipe(
     Effect.timeoutOption(CLOSE_GRACE),
     Effect.interruptible,
     Effect.ignore,

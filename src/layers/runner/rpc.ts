@@ -83,7 +83,9 @@ export const connect = Effect.fn("Rpc.connect")(function* (
   const die = (how: string): Effect.Effect<unknown> =>
     Effect.suspend(() => {
       hear(partLine);
-      const error = new ChildError({ message: `Its Pi process ${how}.${noise.trim() && ` Last output: ${noise.trim()}`}` });
+      const error = new ChildError({
+        message: `Its Pi process ${how}.${noise.trim() && ` Last output: ${noise.trim()}`}`,
+      });
       return Effect.andThen(Deferred.fail(death, error), Queue.fail(events, error));
     });
 
@@ -94,7 +96,11 @@ export const connect = Effect.fn("Rpc.connect")(function* (
       const reply = waiting.get(record.id);
       if (reply) Deferred.doneUnsafe(reply, Effect.succeed(record));
     } else if (isDialog(record)) {
-      fork(Effect.map(ask(record), (answer) => send({ type: "extension_ui_response", id: record.id, ...responseTo(answer) })));
+      fork(
+        Effect.map(ask(record), (answer) =>
+          send({ type: "extension_ui_response", id: record.id, ...responseTo(answer) }),
+        ),
+      );
     } else if (isEvent(record)) Queue.offerUnsafe(events, record);
     else hear(`${line}\n`);
   }

@@ -31,27 +31,35 @@ export const RunnerLive = Layer.effect(
     const pi = yield* Pi;
     const rateLimits = yield* RateLimits;
     const projects = yield* Cache.makeWith(
-      ([cwd, trusted]: readonly [string, boolean]) => Effect.tryPromise({ try: () => loadProject(cwd, trusted), catch: childError }),
+      ([cwd, trusted]: readonly [string, boolean]) =>
+        Effect.tryPromise({ try: () => loadProject(cwd, trusted), catch: childError }),
       { capacity: MOST_PROJECTS, timeToLive: (exit) => (Exit.isSuccess(exit) ? "1 minute" : 0) },
     );
 
     return Runner.of({
-      open: Effect.fn("Runner.open")(function* (plan, transcript, observer) {
-        const { facts, config } = plan;
-        yield* Effect.tryPromise({ try: () => pi.lease.acquire(), catch: childError });
-        const { session: parent, excluded } = yield* Effect.mapError(requireLending(pi.agentSession, plan.excludeExtensions), childError);
-        const model = findModel(parent, facts.model);
-        if (!model) return yield* new ChildError({ message: `The model ${facts.model} is no longer available.` });
+      open: Effect.fn("Runner.open")(
+        function* (plan, transcript, observer) {
+          const { facts, config } = plan;
+          yield* Effect.tryPromise({ try: () => pi.lease.acquire(), catch: childError });
+          const { session: parent, excluded } = yield* Effect.mapError(
+            requireLending(pi.agentSession, plan.excludeExtensions),
+            childError,
+          );
+          const model = findModel(parent, facts.model);
+          if (!model) return yield* new ChildError({ message: `The model ${facts.model} is no longer available.` });
 
-        // Acquired first, so that it ends what is left after the child's own orderly end.
-        const processes = yield* trackProcesses;
-        const link = pi.asChild?.link ?? (yield* lend({ session: parent, excluded, observer, env: processes.env }));
-        if (plan.work) yield* requireReach(link, parent, plan.work, config.borrowed);
-        const launch: Launch = { plan, transcript, observer, parent, link, model, processes };
-        if (facts.runner === "process") return drive(yield* openProcess(launch), plan, observer);
-        const project = facts.cwd === pi.cwd ? parent : yield* Cache.get(projects, [facts.cwd, config.trusted]);
-        return drive(yield* openInProcess(launch, project), plan, observer);
-      }, Effect.provideService(Pi, pi), Effect.provideService(RateLimits, rateLimits)),
+          // Acquired first, so that it ends what is left after the child's own orderly end.
+          const processes = yield* trackProcesses;
+          const link = pi.asChild?.link ?? (yield* lend({ session: parent, excluded, observer, env: processes.env }));
+          if (plan.work) yield* requireReach(link, parent, plan.work, config.borrowed);
+          const launch: Launch = { plan, transcript, observer, parent, link, model, processes };
+          if (facts.runner === "process") return drive(yield* openProcess(launch), plan, observer);
+          const project = facts.cwd === pi.cwd ? parent : yield* Cache.get(projects, [facts.cwd, config.trusted]);
+          return drive(yield* openInProcess(launch, project), plan, observer);
+        },
+        Effect.provideService(Pi, pi),
+        Effect.provideService(RateLimits, rateLimits),
+      ),
     });
   }),
 );

@@ -93,7 +93,10 @@ export class RunTally {
     }
     const missing = outputSchema ? `a valid call to ${SUBMIT_TOOL}` : "an answer";
     if (stopReason === "stop") return failure("failed", "empty", `The run ended without ${missing}.`);
-    const spent = stopReason === "loop" ? "kept repeating the same calls, and used its last turn" : `used its ${limit.turns} turns and one more`;
+    const spent =
+      stopReason === "loop"
+        ? "kept repeating the same calls, and used its last turn"
+        : `used its ${limit.turns} turns and one more`;
     return failure("failed", stopReason, `It ${spent} without ${missing}.`);
   }
 

@@ -38,7 +38,11 @@ const SEARCHES = /^(web_?search|search_web|(brave|exa|tavily|kagi|google|searxng
 const FETCHES = /^(web_?fetch|fetch_(content|url|page)|(read|get)_(url|web_?page)|web_(read|fetch_\w+)|url_fetch)$/;
 const WEB_HELPERS = /^(get_search_content|source_check|code_search)$/;
 
-const webName = (tool: string): string => tool.toLowerCase().replace(/^mcp__.*__/, "").replaceAll("-", "_");
+const webName = (tool: string): string =>
+  tool
+    .toLowerCase()
+    .replace(/^mcp__.*__/, "")
+    .replaceAll("-", "_");
 
 export const searchesWeb = (tool: string): boolean => SEARCHES.test(webName(tool)) || WEB_HELPERS.test(tool);
 export const fetchesWeb = (tool: string): boolean =>

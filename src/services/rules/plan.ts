@@ -8,6 +8,7 @@ import type { ContextMode, Thinking } from "../schemas/record.ts";
 import type { SpawnRequest } from "../schemas/request.ts";
 import type { Configuration } from "../schemas/settings.ts";
 import type { Message } from "../schemas/transcript.ts";
+import type { OpenWork } from "../schemas/work.ts";
 import { CHILD_ROLE, forkedTask, SAFE_BASH_ROLE, toolsRole, worktreeRole } from "../wording/child.ts";
 import { addsToolsInPlace, declaredTools, LOADER_TOOLS, withCallsClosed, withoutPrefix } from "./conversation.ts";
 import { chooseModel } from "./model-choice.ts";
@@ -16,7 +17,6 @@ import { SUBMIT_TOOL } from "./outcome.ts";
 import { type ParentTools, PI_TOOLS, SESSION_TOOLS, SUBAGENT_TOOLS, WRITE_TOOLS } from "./parent-tools.ts";
 import { listSome, quote } from "./text.ts";
 import { BUILT_IN_PROFILES, type Grant, type Granted, grantTools } from "./tools.ts";
-import type { OpenWork } from "../schemas/work.ts";
 
 /** The part of a model's context window that must be free for a child to do anything. */
 const ROOM_TO_WORK = 16_384;
@@ -89,7 +89,9 @@ function chooseContext(request: SpawnRequest, { agent, configuration }: Snapshot
   const context = request.context ?? agent?.context ?? usual ?? defaultContext;
   return !allowed || allowed.includes(context)
     ? Result.succeed(context)
-    : Result.fail(refuse(`The agent ${agent.name} does not allow context "${context}". It allows: ${allowed.join(", ")}.`));
+    : Result.fail(
+        refuse(`The agent ${agent.name} does not allow context "${context}". It allows: ${allowed.join(", ")}.`),
+      );
 }
 
 function choosePrefix(inherited: Inheritance | undefined, model: Model<Api>, needsSubmitTool: boolean): Prefix {
@@ -127,7 +129,9 @@ function agentNotes({ agent, skills }: Snapshot): string[] {
   const missing = [...skills].filter(([, text]) => text === undefined).map(([name]) => quote(name));
   return [
     ...(missing.length > 0 ? [`The agent's skills ${listSome(missing, 20)} do not exist here.`] : []),
-    ...(agent?.ignoredKeys.length ? [`Keys of the agent's file that do nothing here: ${agent.ignoredKeys.join(", ")}.`] : []),
+    ...(agent?.ignoredKeys.length
+      ? [`Keys of the agent's file that do nothing here: ${agent.ignoredKeys.join(", ")}.`]
+      : []),
   ];
 }
 
@@ -138,19 +142,34 @@ export const decidePlan = (request: SpawnRequest, snapshot: Snapshot): Result.Re
     const { prompt, ...options } = request;
     const problem = unreadRestriction(request, snapshot);
     if (problem)
-      return yield* Result.fail(refuse(`No subagent starts until this is fixed, because it may be a restriction. ${problem}`));
+      return yield* Result.fail(
+        refuse(`No subagent starts until this is fixed, because it may be a restriction. ${problem}`),
+      );
     if (agent && (agent.refusal || !agent.enabled))
-      return yield* Result.fail(refuse(agent.refusal ?? `The agent ${agent.name} is switched off by "enabled": false.`));
+      return yield* Result.fail(
+        refuse(agent.refusal ?? `The agent ${agent.name} is switched off by "enabled": false.`),
+      );
 
     const context = yield* chooseContext(request, snapshot);
     const { defaultModel } = values;
-    const choice = yield* chooseModel({ ...models, agent, defaultModel, asked: request.model, askedThinking: request.thinking });
+    const choice = yield* chooseModel({
+      ...models,
+      agent,
+      defaultModel,
+      asked: request.model,
+      askedThinking: request.thinking,
+    });
     const { model } = choice;
 
     const inherited = earlier ? earlier.conversation : context === "fork" ? snapshot.parentConversation() : undefined;
     // A continued child that is merely full compacts its own conversation.
     const room = model.contextWindow - (earlier ? 0 : Math.min(ROOM_TO_WORK, model.contextWindow / 4));
-    if (inherited && model.contextWindow > 0 && inherited.tokens > room && !(earlier && inherited.model === fullName(model))) {
+    if (
+      inherited &&
+      model.contextWindow > 0 &&
+      inherited.tokens > room &&
+      !(earlier && inherited.model === fullName(model))
+    ) {
       const size = `The conversation has about ${inherited.tokens} tokens, and ${fullName(model)} has room for ${Math.floor(room)}.`;
       const advice = earlier ? "" : ', use context "independent", or have the user /compact first';
       return yield* Result.fail(refuse(`${size} Choose a larger model${advice}.`));
@@ -161,9 +180,14 @@ export const decidePlan = (request: SpawnRequest, snapshot: Snapshot): Result.Re
     const levels = Math.min(values.maxDepth, ownConfig?.levels ?? Number.POSITIVE_INFINITY) - 1;
     const declared = prefix === "inherited" ? declaredTools(conversation).map(({ name }) => name) : undefined;
     const grant = yield* chooseTools(request, snapshot, declared, levels > 0);
-    const activeTools = [...grant.tools, ...(grant.spawns ? SUBAGENT_TOOLS : []), ...(request.outputSchema ? [SUBMIT_TOOL] : [])];
+    const activeTools = [
+      ...grant.tools,
+      ...(grant.spawns ? SUBAGENT_TOOLS : []),
+      ...(request.outputSchema ? [SUBMIT_TOOL] : []),
+    ];
     const isBorrowed = (tool: string): boolean =>
-      ownConfig?.borrowed.includes(tool) ?? (snapshot.tools.get(tool)?.source !== undefined && !SESSION_TOOLS.has(tool));
+      ownConfig?.borrowed.includes(tool) ??
+      (snapshot.tools.get(tool)?.source !== undefined && !SESSION_TOOLS.has(tool));
     const budgets = [values.maxCostUsd, ownConfig?.maxCostUsd].filter((usd) => typeof usd === "number");
     const isNewFork = context === "fork" && !earlier?.tookItsTask;
 
@@ -207,7 +231,9 @@ export const decidePlan = (request: SpawnRequest, snapshot: Snapshot): Result.Re
         history: prefix === "own" ? withoutPrefix(conversation) : conversation,
         work,
         worktreeSetup: values.worktreeSetup,
-        canWrite: work !== null || grant.tools.some((tool) => WRITE_TOOLS.includes(tool) && !(tool === "bash" && grant.shell?.readOnly)),
+        canWrite:
+          work !== null ||
+          grant.tools.some((tool) => WRITE_TOOLS.includes(tool) && !(tool === "bash" && grant.shell?.readOnly)),
         contextWindow: model.contextWindow,
         onParentModel: models.parent !== undefined && fullName(models.parent) === fullName(model),
         excludeExtensions: values.excludeExtensions,

@@ -157,8 +157,11 @@ export function grantTools(request: GrantRequest): Result.Result<Granted, Refusa
     (tool === SPAWN || withinCeiling(tool, parent)) &&
     request.canDeclare(tool) &&
     request.bounds.every(({ tools }) => tools.includes(tool));
-  const limited = (shell: ShellLimit): ShellLimit => request.bounds.map((bound) => bound.shell).reduce(bothLimits, shell);
-  const wanted = [...new Set(bounded.tools)].filter((tool) => isAllowed(tool) && !(limited(bounded.shell) && tool === "powershell"));
+  const limited = (shell: ShellLimit): ShellLimit =>
+    request.bounds.map((bound) => bound.shell).reduce(bothLimits, shell);
+  const wanted = [...new Set(bounded.tools)].filter(
+    (tool) => isAllowed(tool) && !(limited(bounded.shell) && tool === "powershell"),
+  );
   const tools = wanted.filter((tool) => tool !== SPAWN && isPossible(tool));
   let shell = tools.includes("bash") ? limited(bounded.shell) : null;
 
@@ -186,7 +189,8 @@ export function grantTools(request: GrantRequest): Result.Result<Granted, Refusa
       !ofAgent &&
       request.profile === undefined &&
       `The agent names no tools, so it has the default profile. For more, pass tools: "full-tools" or add tools to its file.`,
-    shell?.prefixes.length && `Its bash runs only the named commands${shell.readOnly ? ", and only read-only ones" : ""}.`,
+    shell?.prefixes.length &&
+      `Its bash runs only the named commands${shell.readOnly ? ", and only read-only ones" : ""}.`,
   ].filter((note) => typeof note === "string");
   const named = ofAgent ? (ofProfile ? undefined : ofAgentProfile && agentProfile) : profile;
   return Result.succeed({
