@@ -1,7 +1,20 @@
-// A scripted model on a loopback port. It speaks OpenAI's streaming chat protocol, so a real Pi can use it.
+// A scripted model on a loopback port. It speaks the providers' own protocols, so a real Pi can use it.
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { text as readBody } from "node:stream/consumers";
+import { buffer as readBody } from "node:stream/consumers";
+import { zstdDecompressSync } from "node:zlib";
+import { anthropic } from "./providers/anthropic.ts";
+import { bedrock } from "./providers/bedrock.ts";
+import { completions } from "./providers/completions.ts";
+import { google } from "./providers/google.ts";
+import { responses } from "./providers/responses.ts";
+import { fillEveryField } from "./providers/schemas.ts";
+import { textOf } from "./providers/wire.ts";
+
+export { reuse, uncachedBytes } from "./providers/cache.ts";
+export { textOf };
+
+const FORMATS = [completions, anthropic, responses, google, bedrock];
 
 export interface Step {
   /** An iterable is streamed piece by piece. */
@@ -11,31 +24,47 @@ export interface Step {
   finish?: string;
   /** Answers with this HTTP error. */
   status?: number;
+  /** Headers of the response, such as `retry-after`. */
+  headers?: Record<string, string>;
   /** Answers only when this has settled. */
   after?: Promise<unknown>;
 }
 type Move = Step | string | ((request: Request) => Step | string | Promise<Step | string>);
 
-export const textOf = ({ content }) =>
-  typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("");
-
 export class Request {
   at = performance.now();
-  constructor(raw, headers) {
-    Object.assign(this, { raw, headers, body: JSON.parse(raw) });
-    this.messages = this.body.messages;
+  constructor(raw, { url, headers }, threads) {
+    const [path] = url.split("?");
+    const format = FORMATS.find((format) => format.path.test(path)) ?? completions;
+    const sent = JSON.parse(raw);
+    const body = format.restore?.(sent, threads) ?? sent;
+    Object.assign(this, { raw, headers, format, body });
+    // Google and Bedrock name the model in the path.
+    this.modelId = body.model ?? decodeURIComponent(path.match(/\/models?\/([^/:]+)/)[1]);
+    this.cacheKey = body.prompt_cache_key;
+    this.messages = format.messages(body);
     this.system = this.messages
       .filter(({ role }) => role === "system" || role === "developer")
       .map(textOf)
       .join("\n");
-    this.tools = (this.body.tools ?? []).map((tool) => tool.function.name);
+    this.declarations = format.declarations(body);
+    this.tools = this.declarations.map(({ name }) => name);
     const said = this.messages.filter(({ role }) => role === "user").map(textOf);
     // A fork has its parent's system prompt, and is told its role with its task.
     this.isChild =
       this.system.includes("You are a subagent") || said.some((text) => text.startsWith("You are now a subagent"));
     this.notes = said.filter((text) => text.startsWith("<subagent_note>"));
     this.said = said.filter((text) => !this.notes.includes(text));
-    this.last = textOf(this.messages.at(-1));
+    // Some formats put changes of tools or effort after the message that the model is to answer.
+    this.last = textOf(this.messages.findLast(({ role }) => role !== "system") ?? {});
+    /** Why the provider answers 400, if it does. */
+    this.rejection = format.rules.map((rule) => rule(this)).find(Boolean);
+  }
+
+  /** A strict tool makes the model send every field, and Codex treats `strict: null` as strict. */
+  argumentsFor(tool, args) {
+    const { strict, schema } = this.declarations.find(({ name }) => name === tool) ?? {};
+    return strict === true || strict === null ? fillEveryField(args, schema) : args;
   }
 }
 
@@ -51,7 +80,9 @@ export const call = (name, args = {}): Step => ({ calls: [[name, args]] });
 export async function startModel() {
   const requests: Request[] = [];
   const scripts = new Map<string, Move[]>();
+  const threads = new Map();
   let calls = 0;
+  let replies = 0;
 
   function nextMove(request): Move {
     // A parent follows its latest prompt. A child stays with its task when it is steered or reminded.
@@ -64,38 +95,39 @@ export async function startModel() {
   }
 
   const server = createServer(async (incoming, response) => {
-    const raw = await readBody(incoming).catch(() => undefined);
-    if (!raw) return;
-    const request = new Request(raw, incoming.headers);
+    const bytes = await readBody(incoming).catch(() => undefined);
+    if (!bytes?.length) return;
+    const raw = String(incoming.headers["content-encoding"] === "zstd" ? zstdDecompressSync(bytes) : bytes);
+    const request = new Request(raw, incoming, threads);
+    const { format, rejection } = request;
     if (model.records) requests.push(request);
-    const move = nextMove(request);
+    const move = rejection ? { status: 400, text: rejection } : nextMove(request);
     const made = typeof move === "function" ? await move(request) : move;
     const step = typeof made === "string" ? { text: made } : made;
     await step.after;
     if (step.status) {
-      response.writeHead(step.status, { "content-type": "application/json" });
-      response.end(JSON.stringify({ error: { message: step.text ?? `scripted ${step.status}` } }));
+      const { body, headers } = format.error(step.status, step.text ?? `scripted ${step.status}`);
+      response.writeHead(step.status, { "content-type": "application/json", ...headers, ...step.headers });
+      response.end(JSON.stringify(body));
       return;
     }
-    response.writeHead(200, { "content-type": "text/event-stream" });
-    const send = (delta, finish_reason = null, usage = undefined) =>
-      response.write(
-        `data: ${JSON.stringify({ id: "scripted", choices: [{ index: 0, delta, finish_reason }], usage })}\n\n`,
-      );
-    if (step.thinking) send({ reasoning_content: step.thinking });
-    for await (const content of typeof step.text === "string" ? [step.text] : (step.text ?? [])) {
+    response.writeHead(200, { "content-type": format.contentType ?? "text/event-stream", ...step.headers });
+    const reply = {
+      id: `reply_${++replies}`,
+      thinking: step.thinking ?? (format.thinks?.(request.body) ? "Let me think." : undefined),
+      text: typeof step.text === "string" ? [step.text] : (step.text ?? []),
+      calls: (step.calls ?? []).map(([name, args]) => ({
+        id: `call_${++calls}`,
+        name,
+        args: request.argumentsFor(name, args),
+      })),
+      finish: step.finish,
+    };
+    for await (const chunk of format.stream(reply, request, threads)) {
       if (response.destroyed) return;
-      send({ content });
+      response.write(chunk);
     }
-    for (const [index, [name, args]] of (step.calls ?? []).entries()) {
-      send({
-        tool_calls: [
-          { index, id: `call_${++calls}`, type: "function", function: { name, arguments: JSON.stringify(args) } },
-        ],
-      });
-    }
-    send({}, step.finish ?? (step.calls ? "tool_calls" : "stop"), { prompt_tokens: 1000, completion_tokens: 100 });
-    response.end("data: [DONE]\n\n");
+    response.end();
     request.answeredAt = performance.now();
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -111,6 +143,8 @@ export async function startModel() {
       scripts.set(line, moves);
       return line;
     },
+    /** Why requests were refused for breaking a provider's rule. Pi hides some of these by trying again. */
+    rejections: () => requests.flatMap(({ rejection }) => rejection ?? []),
     parentRequests: () => requests.filter(({ isChild }) => !isChild),
     requestsFor: (task) => requests.filter(({ isChild, said }) => isChild && said.some((text) => text.endsWith(task))),
     close() {
