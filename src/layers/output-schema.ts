@@ -7,8 +7,12 @@ type JsonSchema = Readonly<Record<string, unknown>>;
 
 const TYPES: ReadonlyArray<unknown> = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
-/** A tool's parameters must be an object, so any other result travels as its `value`. */
-export const isWrapped = (schema: JsonSchema): boolean => schema.type !== "object";
+/** Anthropic takes none of these at the top of a tool's parameters, so Pi leaves them out there. */
+const COMBINATORS: ReadonlyArray<string> = ["anyOf", "oneOf", "allOf", "$ref"];
+
+/** A tool's parameters must be a plain object, so any other result travels as its `value`. */
+export const isWrapped = (schema: JsonSchema): boolean =>
+  schema.type !== "object" || COMBINATORS.some((key) => key in schema);
 
 export function submitParameters(schema: JsonSchema): JsonSchema {
   if (!isWrapped(schema)) return schema;
@@ -37,7 +41,7 @@ function unknownType(schema: unknown): unknown {
 
 /** Catches the usual slips here, where the caller can fix them, and not after a child has done its work. */
 export function checkOutputSchema(schema: JsonSchema): Effect.Effect<void, Refusal> {
-  if (!["type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref", "properties"].some((key) => key in schema)) {
+  if (!["type", "enum", "const", "properties", ...COMBINATORS].some((key) => key in schema)) {
     return Effect.fail(refuse('outputSchema must be a JSON Schema, such as {"type":"object","properties":{…}}.'));
   }
   const type = unknownType(schema);

@@ -1,8 +1,10 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import * as Predicate from "effect/Predicate";
 import { isWrapped, submitParameters } from "../../layers/output-schema.ts";
+import { field } from "../../services/rules/field.ts";
 import { SUBMIT_TOOL } from "../../services/rules/outcome.ts";
 import { SUBMIT_REMINDER } from "../../services/wording/child.ts";
+import { SUBMIT_DESCRIPTION } from "../../services/wording/tools.ts";
 import { withMessage } from "../boundary.ts";
 import { validate } from "../tools/validate.ts";
 
@@ -15,11 +17,21 @@ function firstChange(given: unknown, checked: unknown, path: string): string | u
     .find(Predicate.isString);
 }
 
+/**
+ * Pi sends Codex `strict: null`, and Codex then makes the model invent a value for every optional field. Asking for a
+ * strict tool is no cure, because that closes open objects and cannot express `oneOf`. So the request says `false`.
+ */
+function turnStrictOff(payload: unknown): void {
+  const tools = [payload, field(payload, "input")].flat().flatMap((holder) => field(holder, "tools"));
+  for (const tool of tools.filter(Predicate.isObject)) {
+    if (tool.name === SUBMIT_TOOL && tool.strict === null) tool.strict = false;
+  }
+}
+
 /** Pi checks a call against its tool's parameters, and hands a mismatch back to the model. */
 export function requireTypedResult(pi: ExtensionAPI, schema: Readonly<Record<string, unknown>>): void {
   let owesReminder = true;
-  const description = "Submit the result of your task. You must finish by calling this; nothing else is passed back.";
-  const tool = { name: SUBMIT_TOOL, description, parameters: submitParameters(schema) };
+  const tool = { name: SUBMIT_TOOL, description: SUBMIT_DESCRIPTION, parameters: submitParameters(schema) };
   pi.registerTool({
     ...tool,
     label: "Submit result",
@@ -35,6 +47,7 @@ export function requireTypedResult(pi: ExtensionAPI, schema: Readonly<Record<str
       return { content: [{ type: "text", text: "Submitted." }], details: { value }, terminate: true };
     },
   });
+  pi.on("before_provider_request", ({ payload }) => turnStrictOff(payload));
   pi.on("message_start", ({ message }) => {
     if (message.role === "user") owesReminder = true;
   });

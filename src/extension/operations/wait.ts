@@ -2,7 +2,7 @@ import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import { Ledger } from "../../services/ledger.ts";
 import { type Refusal, refuse } from "../../services/schemas/errors.ts";
-import { idsOf, isActive, type Subagent } from "../../services/schemas/record.ts";
+import { idsOf, isActive, isUnread, type Subagent } from "../../services/schemas/record.ts";
 import type { Waited, WaitMode } from "../../services/schemas/replies.ts";
 import { findAll } from "./records.ts";
 
@@ -27,11 +27,12 @@ export const wait = Effect.fn("wait")(function* (
   // Kept here, because a record may be cleared before the others end.
   const latest = new Map(asked.map((record) => [record.id, record]));
   const active = asked.filter(isActive);
-  const needed = mode === "all" ? asked.length : 1;
+  // An outcome that was read does not count, or a loop of waits for any of the same ids would never block again.
+  const isReady = active.length === 0 || (mode === "any" && asked.some(isUnread));
   let finished = asked.length - active.length;
 
   let end: "ready" | "timedOut" | "interrupted" = "ready";
-  if (finished < needed) {
+  if (!isReady) {
     onProgress(finished, asked.length);
     const endings = active.map(({ id }) =>
       Effect.map(ledger.awaitFinished(id), (record) => {

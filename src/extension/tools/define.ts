@@ -1,14 +1,15 @@
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
-import * as Result from "effect/Result";
-import * as Schema from "effect/Schema";
+import type * as Schema from "effect/Schema";
 import type { App } from "../../layers/app.ts";
 import type { Refusal } from "../../services/schemas/errors.ts";
 import { decodeCall } from "../../services/schemas/request.ts";
+import { TOOL_DESCRIPTIONS } from "../../services/wording/tools.ts";
 import { toolRenderers } from "../../ui/tool-rows.ts";
 import type { CurrentSession } from "../session.ts";
 import type { Steered } from "../steering.ts";
-import { isJsonObject, validate } from "./validate.ts";
+import { asDeclared, declaredParameters, jsonSchemaOf } from "./declaration.ts";
+import { isJsonObject } from "./validate.ts";
 
 export interface Reply<A> {
   /** What the model sees. */
@@ -18,7 +19,7 @@ export interface Reply<A> {
   readonly details?: A;
 }
 
-interface Call {
+export interface Call {
   readonly steered: Effect.Effect<void>;
   progress(text: string): void;
 }
@@ -26,38 +27,32 @@ interface Call {
 type Fields = Readonly<Record<string, Schema.Codec<unknown>>>;
 
 interface Tool<F extends Fields, A> {
-  readonly name: string;
-  readonly description: string;
+  readonly name: keyof typeof TOOL_DESCRIPTIONS;
   readonly parameters: Schema.Struct<F> & Schema.Decoder<unknown>;
-  /** JSON Schemas to show the model for parameters that `parameters` leaves open. */
-  readonly declared?: Readonly<Record<string, object>>;
+  /** For a tool that shows the model a narrower schema than `parameters`, and must make a call match it. */
+  readonly declared?: {
+    readonly parameters: Schema.Top;
+    conform(params: Schema.Struct<F>["Type"]): Effect.Effect<unknown>;
+  };
   readonly output: Schema.Codec<A>;
   run(params: Schema.Struct<F>["Type"], call: Call): Effect.Effect<Reply<A>, Refusal, App>;
 }
 
-/** Leaves out `additionalProperties`, which costs bytes in every request. `decodeCall` names unknown keys anyway. */
-const jsonSchemaOf = (schema: Schema.Top): object =>
-  JSON.parse(JSON.stringify(Schema.toJsonSchemaDocument(schema).schema), (key, value) =>
-    key === "additionalProperties" ? undefined : value,
-  );
-
 export const defineTool =
   <F extends Fields, A>(tool: Tool<F, A>) =>
   (session: CurrentSession, steered: Steered): ToolDefinition => {
-    const parameters = { ...jsonSchemaOf(tool.parameters), ...(tool.declared && { properties: tool.declared }) };
-    const declaration = { name: tool.name, description: tool.description, parameters };
-    const repair = (args: unknown): unknown =>
-      Result.getOrElse(
-        Result.try(() => validate(declaration, args)),
-        () => args,
-      );
+    const parameters = declaredParameters(tool.declared?.parameters ?? tool.parameters);
+    const conform = tool.declared?.conform ?? Effect.succeed;
     return {
-      ...declaration,
+      name: tool.name,
+      description: TOOL_DESCRIPTIONS[tool.name],
+      parameters,
       ...toolRenderers(tool.name),
       label: tool.name,
       outputSchema: jsonSchemaOf(tool.output),
       // Pi's own complaint names no valid choices, and repeats all the arguments, however long they are.
-      prepareArguments: (args) => Effect.runSync(decodeCall(tool.parameters, repair(args))),
+      prepareArguments: (args) =>
+        asDeclared(Effect.runSync(Effect.flatMap(decodeCall(tool.parameters, args), conform)), parameters),
       async execute(_id, args, signal, onUpdate, ctx) {
         const progress = (text: string): void => onUpdate?.({ content: [{ type: "text", text }], details: undefined });
         // Decoded again, because other extensions may change the arguments in between.

@@ -1,40 +1,51 @@
-// The descriptions go into every request of the parent, under a byte budget that a test holds.
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { Ledger } from "../../services/ledger.ts";
 import { REPLY_BUDGET, takeWithin } from "../../services/rules/paging.ts";
 import { quote } from "../../services/rules/text.ts";
+import type { Refusal } from "../../services/schemas/errors.ts";
 import { Status, statusOf } from "../../services/schemas/record.ts";
 import {
-  Accepted,
-  Batch,
+  BatchSpawned,
   Cleared,
   Listing,
   ResultPage,
   Sent,
+  Spawned,
   Waited,
   WaitMode,
 } from "../../services/schemas/replies.ts";
-import { SpawnRequest } from "../../services/schemas/request.ts";
+import { option, SpawnRequest } from "../../services/schemas/request.ts";
 import { Supervisor } from "../../services/supervisor.ts";
-import { clearedText } from "../../ui/reports.ts";
+import {
+  acceptedText,
+  batchText,
+  clearedText,
+  sentText,
+  statusLine,
+  statusText,
+} from "../../services/wording/replies.ts";
+import { PARAMETER_DESCRIPTIONS } from "../../services/wording/tools.ts";
 import { clear, list, listAgents, status } from "../operations/records.ts";
 import { send, spawn, spawnBatch } from "../operations/spawn.ts";
-import { wait } from "../operations/wait.ts";
+import { type WaitRequest, wait } from "../operations/wait.ts";
 import type { CurrentSession } from "../session.ts";
 import type { Steered } from "../steering.ts";
-import { defineTool } from "./define.ts";
+import { unwrap, wrapIfInvalid } from "./batch-items.ts";
+import { needsStrictTools } from "./declaration.ts";
+import { type Call, defineTool, type Reply } from "./define.ts";
 import { giveResult, giveWaited } from "./results.ts";
-import { acceptedText, batchText, statusLine, statusText } from "./text.ts";
 
 const MOST_ROWS = 256;
+const STRICT_SAMPLING = { type: "json_schema", strict: "prefer" } as const;
 /** Two turns of the event loop let a child's request out before the parent's next step takes the thread. */
 const HEAD_START = Effect.andThen(Effect.yieldNow, Effect.yieldNow);
 
 const id = Schema.String;
 const ids = Schema.Array(Schema.String);
+const flag = Schema.optionalKey(Schema.Boolean);
 const offset = Schema.optionalKey(Schema.Natural);
 
 function pageOfRows<A>(
@@ -49,40 +60,46 @@ function pageOfRows<A>(
   return { rows: all.slice(from, end), text: [...lines, ...more].join("\n") || "None.", total: all.length, nextOffset };
 }
 
+const waitAndGive = (
+  request: WaitRequest,
+  call: Call,
+  heading?: string,
+): Effect.Effect<Reply<Waited>, Refusal, Ledger> =>
+  wait(request, call.steered, (finished, total) => call.progress(`${finished} of ${total} finished`)).pipe(
+    Effect.flatMap((waited) => giveWaited(waited, heading)),
+  );
+
 const TOOLS = [
   defineTool({
     name: "subagent_spawn",
-    description:
-      "Start a subagent in the background. Returns its id at once. It knows only your prompt, unless forked.",
-    parameters: SpawnRequest,
-    output: Accepted,
-    run: (request) =>
-      spawn(request).pipe(
-        Effect.tap(HEAD_START),
-        Effect.map((data) => ({ data, text: acceptedText(data) })),
-      ),
+    parameters: Schema.Struct({ ...SpawnRequest.fields, wait: option(Schema.Boolean, PARAMETER_DESCRIPTIONS.wait) }),
+    output: Spawned,
+    run: Effect.fnUntraced(function* ({ wait, ...request }, call) {
+      const accepted = yield* Effect.tap(spawn(request), HEAD_START);
+      if (!wait) return { data: accepted, text: acceptedText(accepted) };
+      const { text, data } = yield* waitAndGive({ ids: [accepted.id] }, call, acceptedText(accepted));
+      return { text, data: { ...accepted, ...data.results[0], interrupted: data.interrupted } };
+    }),
   }),
   defineTool({
     name: "subagent_batch",
-    description: "Start several subagents. Each item takes subagent_spawn's parameters.",
-    parameters: Schema.Struct({ subagents: Schema.Array(Schema.Unknown) }),
+    parameters: Schema.Struct({ subagents: Schema.Array(Schema.Unknown), wait: flag }),
     declared: {
-      subagents: {
-        type: "array",
-        items: { type: "object", properties: { prompt: { type: "string" } }, additionalProperties: true },
-      },
+      parameters: Schema.Struct({ subagents: Schema.Array(SpawnRequest), wait: flag }),
+      conform: (params) =>
+        Effect.map(Effect.forEach(params.subagents, wrapIfInvalid), (subagents) => ({ ...params, subagents })),
     },
-    output: Batch,
-    run: ({ subagents }) =>
-      spawnBatch(subagents).pipe(
-        Effect.tap(HEAD_START),
-        Effect.map((data) => ({ data, text: batchText(data) })),
-      ),
+    output: BatchSpawned,
+    run: Effect.fnUntraced(function* ({ subagents, wait }, call) {
+      const batch = yield* Effect.tap(spawnBatch(subagents.map(unwrap)), HEAD_START);
+      if (!wait || batch.accepted.length === 0) return { data: batch, text: batchText(batch) };
+      const { text, data } = yield* waitAndGive({ ids: batch.accepted.map(({ id }) => id) }, call, batchText(batch));
+      return { text, data: { ...batch, results: data.results, pending: data.pending, interrupted: data.interrupted } };
+    }),
   }),
   defineTool({
     name: "subagent_list",
-    description: "List subagents, unread first, or the named agents.",
-    parameters: Schema.Struct({ agents: Schema.optionalKey(Schema.Boolean), offset }),
+    parameters: Schema.Struct({ agents: flag, offset }),
     output: Listing,
     run: Effect.fnUntraced(function* ({ agents, offset = 0 }) {
       if (agents) {
@@ -99,35 +116,28 @@ const TOOLS = [
   }),
   defineTool({
     name: "subagent_status",
-    description: "A subagent's state, without its result.",
     parameters: Schema.Struct({ id }),
     output: Status,
     run: ({ id }) => Effect.map(status(id), (data) => ({ data, text: statusText(data) })),
   }),
   defineTool({
     name: "subagent_result",
-    description: "Read a subagent's result. Long ones come in pages.",
     parameters: Schema.Struct({ id, offset }),
     output: ResultPage,
     run: ({ id, offset }) => giveResult(id, offset),
   }),
   defineTool({
     name: "subagent_wait",
-    description: "Block until subagents end, and read their results. Only when you cannot go on without them.",
     parameters: Schema.Struct({
       ids,
       timeoutMs: Schema.optionalKey(Schema.Natural),
       mode: Schema.optionalKey(WaitMode),
     }),
     output: Waited,
-    run: (request, { steered, progress }) =>
-      wait(request, steered, (finished, total) => progress(`${finished} of ${total} finished`)).pipe(
-        Effect.flatMap(giveWaited),
-      ),
+    run: waitAndGive,
   }),
   defineTool({
     name: "subagent_cancel",
-    description: "Stop a subagent.",
     parameters: Schema.Struct({ id }),
     output: Status,
     run: Effect.fnUntraced(function* ({ id }) {
@@ -139,29 +149,32 @@ const TOOLS = [
   }),
   defineTool({
     name: "subagent_clear",
-    description: "Drop finished subagents from the list. Without ids, only those you have read.",
     parameters: Schema.Struct({ ids: Schema.optionalKey(ids) }),
     output: Cleared,
-    run: ({ ids }) => Effect.map(clear(ids?.length ? ids : undefined), (data) => ({ data, text: clearedText(data) })),
+    run: ({ ids }) => Effect.map(clear(ids), (data) => ({ data, text: clearedText(data) })),
   }),
   defineTool({
     name: "subagent_send",
-    description: "Steer an active subagent, or continue a finished one under a new id.",
-    parameters: Schema.Struct({ id, message: Schema.String }),
+    parameters: Schema.Struct({ id, message: Schema.optionalKey(Schema.String), model: SpawnRequest.fields.model }),
     output: Sent,
-    run: ({ id, message }) =>
-      Effect.map(send({ id, message }), (data) => ({
-        data,
-        text: [
-          data.continued
-            ? `${id} had ended, so its conversation goes on as ${data.id}.`
-            : `${id} will see it at its next step.`,
-          ...data.notes,
-        ].join(" "),
-      })),
+    run: (request) =>
+      Effect.map(send({ message: "", ...request }), (data) => ({ data, text: sentText(request.id, data) })),
   }),
 ];
 
 export function registerTools(pi: ExtensionAPI, session: CurrentSession, steered: Steered): void {
-  for (const tool of TOOLS) pi.registerTool(tool(session, steered));
+  const tools = TOOLS.map((tool) => tool(session, steered));
+  for (const tool of tools) pi.registerTool(tool);
+
+  let isStrict = false;
+  function suitModel(model: ExtensionContext["model"]): void {
+    if (isStrict === needsStrictTools(model)) return;
+    isStrict = !isStrict;
+    // Registering a tool switches on all that `--tools` names, including those that were switched off since.
+    const active = pi.getActiveTools();
+    for (const tool of tools) pi.registerTool(isStrict ? { ...tool, constrainedSampling: STRICT_SAMPLING } : tool);
+    pi.setActiveTools(active);
+  }
+  pi.on("session_start", (_event, ctx) => suitModel(ctx.model));
+  pi.on("model_select", ({ model }) => suitModel(model));
 }

@@ -1,5 +1,6 @@
 // What the tools give back. Each schema is the type of `details` and the output schema that codemode sees.
 import * as Schema from "effect/Schema";
+import * as Struct from "effect/Struct";
 import { Status } from "./record.ts";
 
 const Ids = Schema.Array(Schema.String);
@@ -56,6 +57,21 @@ export const Waited = Schema.Struct({
   elapsedMs: Schema.Finite,
 });
 export type Waited = typeof Waited.Type;
+
+const { results, pending, interrupted } = Waited.fields;
+
+/** With `wait: true`, a spawn also gives its result, and a batch what a wait for its children gives. */
+export const Spawned = Schema.Struct({
+  ...Struct.map({ ...ResultPage.fields, interrupted }, Schema.optionalKey),
+  ...Accepted.fields,
+});
+export type Spawned = typeof Spawned.Type;
+
+export const BatchSpawned = Schema.Struct({
+  ...Batch.fields,
+  ...Struct.map({ results, pending, interrupted }, Schema.optionalKey),
+});
+export type BatchSpawned = typeof BatchSpawned.Type;
 
 export const Cleared = Schema.Struct({ cleared: Ids, kept: Ids });
 export type Cleared = typeof Cleared.Type;
