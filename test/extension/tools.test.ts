@@ -4,6 +4,7 @@ import { freshPi } from "../support/fixtures.ts";
 import { makeHome } from "../support/home.ts";
 import { call, gate, NEVER } from "../support/model.ts";
 import { runPi, startPi } from "../support/pi.ts";
+import { freshPiOn, providerNamed } from "../support/providers/catalogue.ts";
 import { range } from "../support/random.ts";
 
 let pi;
@@ -138,6 +139,105 @@ it("ends a wait for each steering message that is still queued, and for none tha
   ).toEqual([true, true, false]);
 });
 
+describe("a wait", () => {
+  let own;
+  beforeAll(async () => {
+    own = await startPi(await makeHome());
+  });
+  afterAll(() => own.home.close());
+
+  const isUnread = async (id) => (await own.tool("subagent_status", { id })).unread;
+
+  it("in a spawn gives the result, which is then read", async () => {
+    const reply = await own.tool("subagent_spawn", { prompt: "Now", wait: true });
+    expect(reply).toMatchObject({ state: "completed", result: "Done: Now", interrupted: false, tools: "read-only" });
+    expect(await isUnread(reply.id)).toBe(false);
+  });
+
+  it("in a spawn ends when the human speaks, and names the child that goes on", async () => {
+    const held = gate();
+    const steered = own
+      .next(({ type }) => type === "tool_execution_update")
+      .then(() => own.request("prompt", { message: "Hold on", streamingBehavior: "steer" }));
+    const prompt = own.model.on("Slow", { text: "Finally", after: held });
+    const reply = await own.tool("subagent_spawn", { prompt, wait: true });
+    expect(reply).toMatchObject({ interrupted: true, running: true, text: expect.stringContaining(reply.id) });
+    await steered;
+    held.open();
+    await own.ended(reply.id);
+    expect(await isUnread(reply.id)).toBe(true);
+  });
+
+  it("in a batch shares 50 KB with the refusals, and leaves unread what does not fit", async () => {
+    const odd = range(250).map(() => ({ prompt: "x", thinking: "hard" }));
+    const subagents = [{ prompt: own.model.on("Long", "x".repeat(40_000)) }, { prompt: "Short" }, ...odd];
+    const { text, results, failed } = await own.tool("subagent_batch", { subagents, wait: true });
+    expect(Buffer.byteLength(text)).toBeLessThan(50_000);
+    expect(failed).toHaveLength(250);
+    expect(results).toMatchObject([{ nextOffset: 0 }, { result: "Done: Short" }]);
+    expect([await isUnread(results[0].id), await isUnread(results[1].id)]).toEqual([true, false]);
+  });
+
+  it("in a batch that started nothing gives the refusals", async () => {
+    expect(await own.tool("subagent_batch", { subagents: [null, "x"], wait: true })).toMatchObject({
+      isError: false,
+      failed: [{ index: 0 }, { index: 1 }],
+    });
+  });
+
+  it("for any gives each result once, and says what a child is doing when it times out", async () => {
+    const held = gate();
+    const slow = await own.spawn(own.model.on("Later", { text: "At last", after: held }));
+    const { id: quick } = await own.run("Quick");
+    const waitForAny = (more) => own.tool("subagent_wait", { ids: [quick, slow], mode: "any", ...more });
+    expect(await waitForAny()).toMatchObject({ ready: true, results: [{ result: "Done: Quick" }, { running: true }] });
+
+    const { lastEvent } = await own.tool("subagent_status", { id: slow });
+    const again = await waitForAny({ timeoutMs: 20 });
+    expect(again).toMatchObject({
+      timedOut: true,
+      text: expect.stringContaining(`${slow} is running: "${lastEvent}"`),
+    });
+
+    own.next(({ type }) => type === "tool_execution_update").then(held.open);
+    const { text } = await waitForAny();
+    expect(text).toContain("At last");
+    expect(again.text + text).not.toContain("Done: Quick");
+    expect(await waitForAny()).toMatchObject({ ready: true, text: `Already read: ${quick}, ${slow}.` });
+  });
+});
+
+it("understands slips in calls, in batch items and in scripts", async () => {
+  const own = await freshPi({}, ["--tools", "+codemode"]);
+  const outputSchema = { type: "integer" };
+  const prompt = own.model.on("Count", call("submit_result", { value: 3 }));
+  const items = [{ prompt, outputSchema, agent: "", maxTurns: 0 }, JSON.stringify({ prompt, outputSchema })];
+  expect(await own.tool("subagent_batch", { subagents: JSON.stringify(items), wait: "true" })).toMatchObject({
+    results: [{ value: 3 }, { value: 3 }],
+  });
+  expect(await own.tool("subagent_result", { id: 2, offset: "" })).toMatchObject({ id: "sa-2", value: 3 });
+  const code = `return (await tools.subagent_spawn(${JSON.stringify({ prompt, outputSchema, wait: true })})).value * 111;`;
+  expect((await own.tool("codemode", { code })).text).toContain("333");
+});
+
+it("names the agent and the wake in the reply to a spawn", async () => {
+  const own = await freshPi();
+  expect((await own.tool("subagent_spawn", { prompt: "x", label: "A", agent: "scout", wake: true })).text).toBe(
+    'sa-1 "A" accepted (agent "scout", independent, read-only, wakes you when it ends).',
+  );
+});
+
+it("makes the tools strict while the model is one of Codex, and switches on none that was off", async () => {
+  const codex = providerNamed("codex");
+  const off = `export default (pi) => pi.registerCommand("off", { handler: async () => pi.setActiveTools(["subagent_spawn"]) });`;
+  const args = ["--model", "scripted/main", "--tools", "subagent_spawn,write"];
+  const own = await freshPiOn(codex, { files: { "agent/extensions/off.ts": off } }, args);
+  await own.command("/off");
+  await own.request("set_model", { provider: codex.id, modelId: codex.model });
+  await own.say("Hello");
+  expect(own.model.requests.at(-1).declarations).toMatchObject([{ name: "subagent_spawn", strict: true }]);
+});
+
 describe("the commands", () => {
   it("take a pasted ticket that starts with front matter", async () => {
     expect(await pi.command("/subagent-spawn ---\ntitle: Pasted\n---\nBody")).toMatch(/^Started sa-\d+: Pasted/);
@@ -226,7 +326,7 @@ it("puts at most 50 KB of seven 5 MB results into a reply, leaves them unread, a
   expect(pages.map(({ details }) => details.result).join("") === long).toBe(true);
 });
 
-it("adds at most 4,500 bytes to a request, of which a thousand agents take at most 1 KB", async () => {
+it("adds at most 5,500 bytes to a request, of which a thousand agents take at most 1 KB", async () => {
   const { home } = pi;
   async function size(...args) {
     await runPi(home, ["-p", ...args, "Size"]);
@@ -237,7 +337,9 @@ it("adds at most 4,500 bytes to a request, of which a thousand agents take at mo
     home.write(`agent/agents/a${index}.md`, `---\ndescription: ${'é"'.repeat(100)}\n---\nBody`);
   const crowded = await size();
   expect(usual - bare).toBeGreaterThan(2000);
-  expect(Math.max(usual, crowded) - bare).toBeLessThanOrEqual(4500);
+  expect(Math.max(usual, crowded) - bare).toBeLessThanOrEqual(5500);
+  const tools = home.model.requests.at(-1).body.tools.filter((tool) => tool.function.name.startsWith("subagent_"));
+  expect(JSON.stringify(tools)).not.toMatch(/maximum|minimum|additionalProperties/);
   expect(crowded - usual).toBeLessThanOrEqual(1000);
   expect(await pi.tool("subagent_list", { agents: true, offset: 1000 })).toMatchObject({
     total: 1003,

@@ -1,4 +1,6 @@
 import * as Effect from "effect/Effect";
+import { memoize } from "effect/Function";
+import type { JsonSchema } from "effect/JsonSchema";
 import * as Predicate from "effect/Predicate";
 import * as Schema from "effect/Schema";
 import { mendSlips } from "../rules/slips.ts";
@@ -36,12 +38,14 @@ export const SpawnRequest = Schema.Struct({
 });
 export type SpawnRequest = typeof SpawnRequest.Type;
 
+const jsonSchemaFor = memoize((schema: Schema.Top): JsonSchema => Schema.toJsonSchemaDocument(schema).schema);
+
 /** Decodes the arguments of a call. Every tool, batch item, command and event comes through here. */
 export const decodeCall = <Fields extends Readonly<Record<string, Schema.Codec<unknown>>>>(
   schema: Schema.Struct<Fields> & Schema.Decoder<unknown>,
   input: unknown,
 ): Effect.Effect<Schema.Struct<Fields>["Type"], Refusal> => {
-  const args = mendSlips(input, Schema.toJsonSchemaDocument(schema).schema);
+  const args = mendSlips(input, jsonSchemaFor(schema));
   const unknown = Object.keys(Predicate.isObject(args) ? args : {}).find((key) => !Object.hasOwn(schema.fields, key));
   if (unknown !== undefined) {
     return Effect.fail(
