@@ -17,6 +17,7 @@ import { type Message, replyText } from "../services/schemas/transcript.ts";
 import { addingLines } from "./files.ts";
 import { isRunningElsewhere, thisProcess } from "./owner.ts";
 import { type Instance, Pi } from "./pi.ts";
+import { asParent } from "./pi-internals/redirect.ts";
 
 function lastReply(session: ExtensionContext["sessionManager"]): Extract<Message, { role: "assistant" }> | undefined {
   for (
@@ -138,14 +139,14 @@ export const HostLive = Layer.effect(
           ),
         ),
       ask: Effect.fnUntraced(function* (question) {
-        const withdrawn = new AbortController();
-        const answer = yield* port.use((instance) =>
+        const instance = yield* port.use((current) => current);
+        const show = (signal: AbortSignal): Promise<Answer> =>
           question.method === "custom"
-            ? showCustom(instance.ctx.ui, question, withdrawn.signal)
-            : showDialog(instance, question, withdrawn.signal),
-        );
-        return yield* Effect.promise(() => answer.catch(() => undefined)).pipe(
-          Effect.onInterrupt(() => Effect.sync(() => withdrawn.abort())),
+            ? showCustom(instance.ctx.ui, question, signal)
+            : showDialog(instance, question, signal);
+        return yield* Effect.orElseSucceed(
+          Effect.tryPromise((signal) => asParent(() => show(signal))),
+          () => undefined,
         );
       }),
     });

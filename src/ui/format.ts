@@ -29,15 +29,6 @@ export const LOOKS: Readonly<Record<State, Look>> = {
   orphaned: { icon: "◌", word: "orphaned", color: "warning" },
 };
 
-export function duration(ms: number): string {
-  const seconds = Math.floor(ms / 1000);
-  const pair = (big: number, units: string): string =>
-    `${Math.floor(big / 60)}${units[0]}${String(big % 60).padStart(2, "0")}${units[1]}`;
-  return seconds < 60 ? `${seconds}s` : seconds < 3600 ? pair(seconds, "ms") : pair(Math.floor(seconds / 60), "hm");
-}
-
-export const money = (usd: number): string => `$${usd.toFixed(3)}`;
-
 /** Pi ends a cut with a full reset, which would punch a hole in a tool row's background. */
 const cut = (text: string, width: number, pad: boolean): string =>
   truncateToWidth(text, width, "…", pad).replaceAll("\x1b[0m", text.includes("\x1b") ? "\x1b[22;39m" : "");

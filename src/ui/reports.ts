@@ -1,16 +1,14 @@
 // What commands print. It is plain text, so it reads the same in a terminal, an RPC client and a pipe.
 
-import { listSome } from "../services/rules/text.ts";
+import { duration, money } from "../services/rules/units.ts";
 import type { Finished, Status } from "../services/schemas/record.ts";
-import type { Accepted, Cleared } from "../services/schemas/replies.ts";
-import { whereWorkIs } from "../services/schemas/work.ts";
-import { duration, LOOKS, money } from "./format.ts";
+import type { Accepted } from "../services/schemas/replies.ts";
+import { failureText } from "../services/wording/replies.ts";
+import { changesText } from "../services/wording/work.ts";
+import { LOOKS } from "./format.ts";
 
-export const acceptedReport = ({ id, label, context, tools, notes }: Accepted): string =>
-  [`Started ${id}: ${label} (${context}, ${tools})`, ...notes].join("\n  ");
-
-export const clearedText = ({ cleared, kept }: Cleared): string =>
-  `Cleared ${listSome(cleared, 100) || "nothing"}.${kept.length > 0 ? ` Kept, as active or unread: ${listSome(kept, 100)}.` : ""}`;
+export const acceptedReport = ({ id, label, agent, model, context, tools, notes }: Accepted): string =>
+  [`Started ${id}: ${label} (${[agent, model, context, tools].filter(Boolean).join(", ")})`, ...notes].join("\n  ");
 
 export function listLine({ id, label, state, unread, needsInput, elapsedMs }: Status): string {
   const { icon, word } = LOOKS[state];
@@ -41,19 +39,13 @@ export function statusReport(status: Status): string {
   ].join("\n");
 }
 
-export const whereTheWorkIs = ({ branch, worktree }: Pick<Status, "branch" | "worktree">): string[] => [
-  ...(branch ? [`Its changes are on the branch ${branch}.`] : []),
-  ...(worktree ? [`Its worktree is kept at ${worktree}.`] : []),
-];
-
-export const failureText = (error: string | null, partial: string | undefined): string =>
-  `Error: ${error}${partial ? `\n\nIts last words:\n\n${partial}` : ""}`;
-
 /** Markdown. */
 export function resultReport(record: Finished): string {
   const { outcome } = record;
   return [
     outcome.state === "completed" ? outcome.result : failureText(outcome.error, outcome.partial),
-    ...whereTheWorkIs(whereWorkIs(record.work)),
-  ].join("\n\n");
+    changesText(record, `run /subagent-apply ${record.id}`),
+  ]
+    .filter(Boolean)
+    .join("\n\n");
 }

@@ -1,9 +1,10 @@
 // A row for each subagent, as the expanded widget and the panel show it.
 import { visibleWidth } from "@earendil-works/pi-tui";
 import { splitName } from "../services/rules/models.ts";
+import { duration, money } from "../services/rules/units.ts";
 import { elapsedMs, errorOf, isActive, isUnread, type Subagent } from "../services/schemas/record.ts";
 import { whereWorkIs } from "../services/schemas/work.ts";
-import { cell, duration, fit, LOOKS, type Look, money, NEEDS_INPUT, type Paint } from "./format.ts";
+import { cell, fit, LOOKS, type Look, NEEDS_INPUT, type Paint } from "./format.ts";
 import { safeLine } from "./safe-text.ts";
 
 const LABEL = { least: 24, most: 44 };

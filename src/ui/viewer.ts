@@ -6,8 +6,9 @@ import {
   type TuiMouseEventResult,
   visibleWidth,
 } from "@earendil-works/pi-tui";
+import { duration, money } from "../services/rules/units.ts";
 import { elapsedMs, errorOf, isActive, type Subagent } from "../services/schemas/record.ts";
-import { duration, hints, leadingThatFit, money, type Paint, rule } from "./format.ts";
+import { hints, leadingThatFit, type Paint, rule } from "./format.ts";
 import { lookOf } from "./rows.ts";
 import { safeLine } from "./safe-text.ts";
 import { type Document, Scroller } from "./scroller.ts";

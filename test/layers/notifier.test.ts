@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest";
 import * as Effect from "effect/Effect";
-import { FREE_FLOOR, pass, startCore } from "../support/core.ts";
+import { pass, QUIET_PARENT, startCore } from "../support/core.ts";
 import { range, seeded } from "../support/random.ts";
 
 const named = (text = "") => [...text.matchAll(/^- (sa-\d+) /gm)].map(([, id]) => id);
@@ -69,13 +69,13 @@ describe("a wake", () => {
   ])("holds while %o", (hold) =>
     Effect.gen(function* () {
       const core = yield* startCore();
-      Object.assign(core.floor, hold);
+      Object.assign(core.parent, hold);
       yield* core.finished({ wake: true });
       yield* core.notifier.takeNote({ remind: true });
       yield* pass(60_000);
       expect(core.seen.turns).toEqual([]);
-      Object.assign(core.floor, FREE_FLOOR);
-      yield* Effect.andThen(core.notifier.stir, pass());
+      Object.assign(core.parent, QUIET_PARENT);
+      yield* core.pressKey;
       yield* pass(1000);
       expect(core.seen.turns).toHaveLength(1);
     }),
@@ -95,11 +95,11 @@ it.effect("a delivery that is asked for during a run waits for its end", () =>
   Effect.gen(function* () {
     const core = yield* startCore();
     yield* core.finished();
-    core.floor.idle = false;
+    core.parent.idle = false;
     expect(yield* core.notifier.deliver(yield* core.ledger.all)).toBe("deferred");
     yield* pass(5000);
     expect(core.seen.turns).toEqual([]);
-    Object.assign(core.floor, { idle: true, draft: "kept", lastReply: "Which?" });
+    Object.assign(core.parent, { idle: true, draft: "kept", lastReply: "Which?" });
     yield* pass(5000);
     expect(core.seen.turns.map(named)).toEqual([["sa-1"]]);
   }),
@@ -147,14 +147,15 @@ it.effect.each(range(60))(
         Effect.fnUntraced(function* () {
           const record = random.pick((yield* core.ledger.all).filter(({ outcome }) => outcome));
           if (record)
-            yield* Effect.map(core.ledger.mark(random.pick(["read", "cleared"]), [record.id]), () =>
-              dealtWith.add(record.id),
+            yield* Effect.map(
+              Effect.andThen(core.ledger.mark(random.pick(["read", "cleared"]), [record.id]), core.ledger.confirmReads),
+              () => dealtWith.add(record.id),
             );
         }),
         () =>
           Effect.andThen(
-            Effect.sync(() => Object.assign(core.floor, { idle: random.chance(0.7), aborted: random.chance(0.2) })),
-            core.notifier.stir,
+            Effect.sync(() => Object.assign(core.parent, { idle: random.chance(0.7), aborted: random.chance(0.2) })),
+            core.pressKey,
           ),
         () => pass(random.pick([100, 1100])),
         note,
@@ -178,9 +179,9 @@ it.effect.each([
   Effect.gen(function* () {
     const core = yield* startCore();
     yield* core.finished();
-    Object.assign(core.floor, { idle: false, aborted });
+    Object.assign(core.parent, { idle: false, aborted });
     yield* Effect.andThen(core.notifier.deliver(yield* core.ledger.all), pass());
-    Object.assign(core.floor, { idle: true, aborted: true });
+    Object.assign(core.parent, { idle: true, aborted: true });
     yield* pass(5000);
     expect(core.seen.turns).toHaveLength(turns);
   }),

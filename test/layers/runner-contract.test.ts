@@ -57,15 +57,17 @@ describe.each(["in-process", "process"])("the %s runner", (runner) => {
     expect(model.requestsFor("After the edit")[0].system).toContain("cut once");
   });
 
-  it("forks in the middle of a tool call, without the parent's tools, notes or cost", async () => {
+  it("forks in the middle of a tool call, with the parent's request as its start and without its cost", async () => {
     await pi.say("Remember the word quince");
     const done = await pi.run("Recall it", { context: "fork" });
     const [request] = model.requestsFor("Recall it");
     expect(request.said).toContain("Remember the word quince");
     expect(request.said.at(-1)).toMatch(/You are now a subagent[\s\S]*Recall it$/);
     expect(request.messages.at(-2).role).toBe("tool");
-    expect(request.notes).toEqual([]);
-    expect(request.tools).not.toContain("subagent_spawn");
+    const asked = model.parentRequests().findLast(({ messages }) => messages.length < request.messages.length - 2);
+    expect(request.messages.slice(0, asked.messages.length)).toEqual(asked.messages);
+    expect(request.body.tools).toEqual(asked.body.tools);
+    expect(done.activeTools).toEqual(["read", "bash"]);
     expect(done).toMatchObject({ context: "fork", result: "Done: Recall it" });
     expect(done.usage.cost.total).toBeCloseTo(REPLY_COST);
   });
@@ -282,11 +284,8 @@ describe.each(["in-process", "process"])("the %s runner", (runner) => {
 
   it("uses a provider that comes from an extension", async () => {
     const home = await freshHome();
-    const extension = home.write(
-      "agent/extensions/plugged.ts",
-      providerExtension(home.model.url, [modelEntry("special")]),
-    );
-    home.write("agent/subagents.json", { runner, extensions: runner === "process" ? [extension] : [] });
+    home.write("agent/extensions/plugged.ts", providerExtension(home.model.url, [modelEntry("special")]));
+    home.write("agent/subagents.json", { runner });
     const plugged = await startPi(home, ["--model", "plugged/special"]);
     expect(await plugged.run("Plugged")).toMatchObject({ state: "completed", model: "plugged/special", runner });
     expect(home.model.requestsFor("Plugged")[0]).toMatchObject({
@@ -297,30 +296,37 @@ describe.each(["in-process", "process"])("the %s runner", (runner) => {
 });
 
 describe("the auto runner", () => {
-  it("gives a process only to a child that can do more than read", async () => {
+  it("gives a process only to a child that loads extensions of its own", async () => {
     const pi = await freshPi();
     expect((await pi.run("Read")).runner).toBe("in-process");
     const task = pi.model.on("Write", call("bash", { command: "echo $PI_SESSION_ID" }), ({ last }) => last);
     const done = await pi.run(task, { tools: "full-tools" });
-    expect(done).toMatchObject({ runner: "process", state: "completed" });
+    expect(done).toMatchObject({ runner: "in-process", state: "completed" });
     expect(done.result).not.toContain(pi.state.sessionId);
+    pi.home.write("agent/subagents.json", { extensions: [pi.home.write("own.ts", "export default () => {};")] });
+    expect(await pi.run("Load")).toMatchObject({ runner: "process", state: "completed" });
   });
+});
 
-  it("keeps a child in-process when only the parent has the key", async () => {
-    const pi = await freshPi({}, ["--model", "scripted/main", "--api-key", "runtime-key"]);
-    expect(await pi.run("Keyed", { tools: "full-tools" })).toMatchObject({ runner: "in-process", state: "completed" });
+describe.each(["in-process", "process"])("a child on the %s runner", (runner) => {
+  it("uses a key that only the parent has", async () => {
+    const pi = await freshPi({ subagents: { runner } }, ["--model", "scripted/main", "--api-key", "runtime-key"]);
+    expect(await pi.run("Keyed", { tools: "full-tools" })).toMatchObject({ runner, state: "completed" });
     expect(pi.model.requestsFor("Keyed")[0].headers.authorization).toBe("Bearer runtime-key");
   });
 
-  it("keeps a child on a virtual model in-process, and routes it as the parent would", async () => {
-    const router = `export default (pi) => pi.registerVirtualModel({ provider: "router", id: "auto", name: "Auto",
-      route: (_request, ctx) => ({ model: ctx.modelRegistry.find("scripted", "other"), thinkingLevel: "off" }) });`;
-    const pi = await freshPi({ files: { "agent/extensions/router.ts": router } }, ["--model", "router/auto"]);
-    expect(await pi.run("Routed", { tools: "full-tools" })).toMatchObject({
-      runner: "in-process",
-      state: "completed",
-      model: "router/auto",
-    });
-    expect(pi.model.requestsFor("Routed")[0].body.model).toBe("other");
+  it("is routed by a virtual model as the parent would be, with the reason for each request and its own state", async () => {
+    const router = `import { appendFileSync } from "node:fs";
+      export default (pi) => pi.registerVirtualModel({ provider: "router", id: "auto", name: "Auto",
+        route: ({ reason, state = 0, messages }, ctx) => {
+          if (JSON.stringify(messages).includes("You are a subagent")) appendFileSync("routes", reason + state + " ");
+          return { model: ctx.modelRegistry.find("scripted", "other"), thinkingLevel: "off", state: state + 1 };
+        } });`;
+    const files = { "agent/extensions/router.ts": router };
+    const pi = await freshPi({ subagents: { runner }, files }, ["--model", "router/auto"]);
+    const task = pi.model.on("Routed", call("ls"), { status: 500 }, "Done");
+    expect(await pi.run(task)).toMatchObject({ runner, state: "completed", model: "router/auto" });
+    expect(pi.model.requestsFor(task)[0].body.model).toBe("other");
+    expect(pi.home.read("project/routes")).toBe("user0 continuation1 retry2 ");
   });
 });

@@ -4,20 +4,24 @@ import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Layer from "effect/Layer";
+import * as Logger from "effect/Logger";
 import * as Scope from "effect/Scope";
 import * as TestClock from "effect/testing/TestClock";
 import { CoreLive } from "../../src/layers/app.ts";
 import { Host } from "../../src/services/host.ts";
 import { Ledger } from "../../src/services/ledger.ts";
 import { Notifier } from "../../src/services/notifier.ts";
+import { ParentActivity } from "../../src/services/parent-activity.ts";
 import { Runner } from "../../src/services/runner.ts";
 import { ChildError, refuse } from "../../src/services/schemas/errors.ts";
+import { DEFAULT_SETTINGS } from "../../src/services/schemas/settings.ts";
 import { Transcript } from "../../src/services/schemas/transcript.ts";
+import { Settings } from "../../src/services/settings.ts";
 import { Supervisor } from "../../src/services/supervisor.ts";
 import { Transcripts } from "../../src/services/transcripts.ts";
 import { Worktrees } from "../../src/services/worktrees.ts";
 
-export const FREE_FLOOR = { idle: true, draft: "", dialogOpen: false, aborted: false, lastReply: "Done." };
+export const QUIET_PARENT = { idle: true, draft: "", dialogOpen: false, aborted: false, lastReply: "Done." };
 
 export const FACTS = {
   label: "Task",
@@ -45,22 +49,45 @@ export const startCore = Effect.fnUntraced(function* ({
   entries = [],
   audience = "human",
   sessionId = "session",
+  settings = {},
+  isRunningElsewhere = () => false,
 } = {}) {
-  const seen = { entries, notices: [], turns: [], warnings: [], opened: [], live: new Set(), mostLive: 0 };
-  const floor = { ...FREE_FLOOR };
+  const seen = {
+    entries,
+    notices: [],
+    turns: [],
+    warnings: [],
+    opened: [],
+    steered: [],
+    logged: [],
+    live: new Set(),
+    mostLive: 0,
+  };
+  const parent = { ...QUIET_PARENT };
+  const disk = { isFull: false };
+  const faults = { turns: 0 };
   const endings = new Map();
   const note = (list) => (value) => Effect.sync(() => void list.push(value));
   const host = Layer.succeed(Host, {
     sessionId,
     audience,
+    owner: Effect.succeed({ pid: 1, host: "here", started: "now" }),
+    isRunningElsewhere: (owner) => Effect.sync(() => isRunningElsewhere(owner)),
     entries: Effect.sync(() => entries),
-    floor: Effect.sync(() => ({ ...floor })),
-    append: (customType, data) => note(entries)({ customType, data: JSON.parse(JSON.stringify(data)) }),
+    entriesOnDisk: () => Effect.sync(() => entries),
+    parentState: Effect.sync(() => ({ ...parent })),
+    append: (customType, data) =>
+      Effect.suspend(() =>
+        disk.isFull
+          ? Effect.fail(refuse("ENOSPC"))
+          : note(entries)({ customType, data: JSON.parse(JSON.stringify(data)), onBranch: true }),
+      ),
     addUsage: () => Effect.void,
     emit: () => Effect.void,
-    announce: (records) => note(seen.notices)(records.map(({ id }) => id)),
+    showOutcomes: (records) => note(seen.notices)(records.map(({ id }) => id)),
     warn: note(seen.warnings),
-    startTurn: note(seen.turns),
+    startTurn: (text) =>
+      Effect.suspend(() => (faults.turns-- > 0 ? Effect.die(new TypeError("A bug")) : note(seen.turns)(text))),
     ask: () => Effect.undefined,
   });
   const runner = Layer.succeed(Runner, {
@@ -77,35 +104,44 @@ export const startCore = Effect.fnUntraced(function* ({
       );
       return {
         prompt: () => (stuck ? Effect.never : Effect.void),
-        steer: () => Effect.succeed(true),
+        steer: (message) => Effect.as(note(seen.steered)([task, message]), true),
         outcome: Deferred.await(endings.get(task)),
       };
     }),
   });
   const transcripts = Layer.mock(Transcripts, {
     follow: () => Effect.sync(() => new Transcript([], 0)),
-    create: () => Effect.void,
+    create: (_plan, number) => Effect.succeed({ id: `sa-${number}`, path: `${number}.jsonl` }),
+    keepMessage: () => Effect.void,
     read: () => Effect.fail(refuse("There is none.")),
   });
 
+  const settingsLayer = Layer.succeed(Settings, {
+    load: () => Effect.succeed({ values: { ...DEFAULT_SETTINGS, ...settings } }),
+  });
+  const logger = Logger.layer([Logger.make(({ message }) => seen.logged.push(String(message)))]);
+
   const scope = yield* Scope.fork(yield* Effect.scope);
   const context = yield* Layer.buildWithScope(
-    Layer.fresh(Layer.provide(CoreLive, [host, runner, transcripts, Layer.mock(Worktrees, {})])),
+    Layer.fresh(Layer.provide(CoreLive, [host, runner, transcripts, Layer.mock(Worktrees, {}), settingsLayer, logger])),
     scope,
   );
-  const [supervisor, ledger, notifier] = [Supervisor, Ledger, Notifier].map((service) => Context.get(context, service));
+  const [supervisor, ledger, notifier, activity] = [Supervisor, Ledger, Notifier, ParentActivity].map((service) =>
+    Context.get(context, service),
+  );
   const tasks = new Map();
   const end = (id, exit) => Effect.andThen(Deferred.done(endings.get(tasks.get(id)), exit), pass());
 
   const core = {
-    ...{ seen, floor, supervisor, ledger, notifier },
+    ...{ seen, parent, disk, faults, supervisor, ledger, notifier, activity },
+    pressKey: Effect.andThen(activity.report({ type: "keyPressed" }), pass()),
     provide: Effect.provide(context),
-    spawn: Effect.fnUntraced(function* ({ wake = false, ...options } = {}) {
+    spawn: Effect.fnUntraced(function* ({ wake = false, continues = null, ...options } = {}) {
       const task = `task ${endings.size + 1}`;
       endings.set(task, Deferred.makeUnsafe());
       const plan = {
-        facts: { ...FACTS, wake },
-        brief: { checkout: null },
+        facts: { ...FACTS, wake, continues },
+        work: null,
         task,
         maxConcurrent: 3,
         startupTimeoutMs: 30_000,

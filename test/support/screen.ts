@@ -13,7 +13,16 @@ export const keys = getKeybindings();
 
 export const recordWith = (fields) => ({
   ...{ id: "sa-1", ...FACTS, state: "running", createdAt: 0, startedAt: Date.now(), lastEvent: "writing" },
-  ...{ needsInput: false, usage: NO_USAGE, branch: null, worktree: null, ...fields },
+  ...{
+    needsInput: false,
+    usage: NO_USAGE,
+    work: null,
+    changes: null,
+    turns: 0,
+    contextUsed: null,
+    lastEventAt: Date.now(),
+    ...fields,
+  },
 });
 
 export const user = (content) => ({ role: "user", content });

@@ -44,7 +44,7 @@ const isRange = (value: unknown): boolean => value == null || (Number.isInteger(
 async function ownRefusal({ toolName, input }: ToolCallEvent, cwd: string, config: ChildConfig): Promise<Reason> {
   if (toolName === "bash" && config.shell) {
     const reason = refusalOf(String(field(input, "command")), config.shell);
-    return reason && REFUSALS.shell(reason);
+    return reason && REFUSALS.shell(reason, config.shell.readOnly);
   }
   if (!["read", "edit", "write", "grep"].includes(toolName)) return undefined;
   if (toolName === "read" && !(isRange(field(input, "offset")) && isRange(field(input, "limit"))))

@@ -30,7 +30,11 @@ export function joinParent(pi: ExtensionAPI, { build }: Origin): () => Pi["Servi
   pi.registerFlag(LEVELS_FLAG, { type: "string" });
   registerStandIn(pi);
   let asChild: Pi["Service"]["asChild"];
-  const { link, welcome } = connectLink(endpointOf(process), () => asChild?.config.extensions.length !== 0);
+  const hasRequestHooks = (): boolean =>
+    asChild?.config.extensions.length !== 0 ||
+    asChild.config.options.outputSchema !== undefined ||
+    asChild.config.levels > 0;
+  const { link, welcome } = connectLink(endpointOf(process), hasRequestHooks);
   const scope = Scope.makeUnsafe();
 
   pi.on("session_start", async (_event, ctx) => {

@@ -1,9 +1,10 @@
 import * as Effect from "effect/Effect";
+import { fullId } from "../../services/rules/slips.ts";
 import { quote } from "../../services/rules/text.ts";
 import { type Refusal, refuse } from "../../services/schemas/errors.ts";
 
 export interface Arguments {
-  /** A switch is there with an empty value. */
+  /** A switch is there as "true". */
   readonly flags: Readonly<Record<string, string>>;
   /** The text after the flags, as it was typed. */
   readonly rest: string;
@@ -12,7 +13,7 @@ export interface Arguments {
 const NAME = /^\s*--(\w[\w-]*|)(?=[\s=]|$)/;
 const VALUE = /^(?:=|\s+(?!--))(?:"([^"]*)"|'([^']*)'|([^\s"']\S*))(?=\s|$)/;
 /** The flags that take no value. */
-export const SWITCHES: ReadonlyArray<string> = ["all"];
+export const SWITCHES: ReadonlyArray<string> = ["all", "worktree"];
 
 /** Flags come first, so a prompt can mention `--anything`. A lone `--` ends them. */
 export const parseArguments = Effect.fnUntraced(function* (
@@ -30,7 +31,7 @@ export const parseArguments = Effect.fnUntraced(function* (
         `Unknown flag ${quote(`--${name}`)}. ${known.length > 0 ? `Valid: --${known.join(", --")}.` : "This command has none."}`,
       );
     }
-    const value = SWITCHES.includes(name) ? [""] : VALUE.exec(rest);
+    const value = SWITCHES.includes(name) ? ["", "true"] : VALUE.exec(rest);
     if (!value) return yield* refuse(`--${name} needs a value. Put one with spaces in quotes.`);
     flags[name] = value[1] ?? value[2] ?? value[3] ?? "";
     rest = rest.slice(value[0]?.length);
@@ -49,7 +50,7 @@ export const idsIn = (rest: string): string[] =>
   rest
     .split(/[\s,]+/)
     .filter(Boolean)
-    .map((word) => (/^\d+$/.test(word) ? `sa-${word}` : word.toLowerCase()));
+    .map(fullId);
 
 /** `\|` is a bar inside a prompt. */
 export const promptsIn = (rest: string): string[] =>

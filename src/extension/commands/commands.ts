@@ -19,9 +19,10 @@ import {
 import { type Accepted, type Sent, WaitMode } from "../../services/schemas/replies.ts";
 import { decodeCall, SpawnRequest } from "../../services/schemas/request.ts";
 import { Supervisor } from "../../services/supervisor.ts";
+import { clearedText } from "../../services/wording/replies.ts";
 import { LOOKS, PLAIN } from "../../ui/format.ts";
 import { outcomeLine } from "../../ui/notices.ts";
-import { acceptedReport, clearedText, listLine, resultReport, statusReport } from "../../ui/reports.ts";
+import { acceptedReport, listLine, resultReport, statusReport } from "../../ui/reports.ts";
 import { diagnostics } from "../operations/diagnostics.ts";
 import { clear, deliver, findAll, list, status } from "../operations/records.ts";
 import { send, spawn, spawnBatch } from "../operations/spawn.ts";
@@ -37,7 +38,7 @@ interface Command extends Syntax {
   run(args: Arguments, ctx: ExtensionContext, session: Session): Effect.Effect<string | undefined, Refusal, App>;
 }
 
-const SPAWN_FLAGS = ["agent", "label", "context", "tools", "model", "thinking"];
+const SPAWN_FLAGS = ["agent", "label", "context", "tools", "model", "thinking", "worktree"];
 const WaitFlags = Schema.Struct({
   "timeout-ms": Schema.optionalKey(Schema.Natural),
   mode: Schema.optionalKey(WaitMode),

@@ -2,7 +2,13 @@ import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { getAgentDir, VERSION } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
+import { faultLogPath } from "../../layers/fault-log.ts";
+import { GUARD_HOOKS, lentExtensions, requireLending, toolsOf } from "../../layers/lending/extensions.ts";
+import { Pi } from "../../layers/pi.ts";
 import { Agents } from "../../services/agents.ts";
+import { isForReading, type ParentTool, PI_TOOLS } from "../../services/rules/parent-tools.ts";
+import { listSome } from "../../services/rules/text.ts";
+import type { Agent } from "../../services/schemas/agent.ts";
 import { DEFAULT_SETTINGS } from "../../services/schemas/settings.ts";
 import { Settings } from "../../services/settings.ts";
 
@@ -29,26 +35,72 @@ function section(title: string, lines: ReadonlyArray<string>): string[] {
   ];
 }
 
-export const diagnostics: Effect.Effect<string, never, Settings | Agents> = Effect.gen(function* () {
+const agentLine = ({ name, hidden, enabled, file, refusal, ignoredKeys }: Agent): string =>
+  [
+    `${name}${hidden ? " (hidden)" : ""}${enabled ? "" : " (switched off)"}: ${file}`,
+    ignoredKeys.length > 0 && `Ignored keys: ${ignoredKeys.join(", ")}.`,
+    refusal,
+  ]
+    .filter(Boolean)
+    .join("\n    ");
+
+/** When a child gets a tool of an extension. */
+function reachOf(tool: ParentTool): string {
+  if (PI_TOOLS.includes(tool.name)) return "replaces Pi's";
+  if (!tool.usable) return "switched off";
+  return isForReading(tool) ? "read-only profiles" : tool.name.startsWith("mcp__") ? "full-tools" : "when named";
+}
+
+const borrowedLines = Effect.fnUntraced(
+  function* (unwanted: ReadonlyArray<string>) {
+    const { session, excluded } = yield* requireLending((yield* Pi).agentSession, unwanted);
+    const tools = Map.groupBy(toolsOf(session, excluded).values(), ({ source }) => source);
+    const lent = lentExtensions(session, excluded);
+    const left = lentExtensions(session, []).filter((extension) => !lent.includes(extension));
+    return [
+      ...lent.flatMap(({ path, handlers }) => {
+        const guards = GUARD_HOOKS.filter((hook) => handlers.has(hook));
+        const byReach = Map.groupBy(tools.get(path) ?? [], reachOf);
+        const parts = [
+          ...(guards.length > 0 ? [`guards: ${guards.join(", ")}`] : []),
+          ...[...byReach].map(
+            ([reach, some]) =>
+              `tools (${reach}): ${listSome(
+                some.map(({ name }) => name),
+                20,
+              )}`,
+          ),
+        ];
+        return parts.length > 0 ? [[path, ...parts].join("\n    ")] : [];
+      }),
+      ...left.map(({ path }) => `${path}: left out by excludeExtensions`),
+    ];
+  },
+  Effect.catch(({ message }) => Effect.succeed([message])),
+);
+
+export const diagnostics: Effect.Effect<string, never, Settings | Agents | Pi> = Effect.gen(function* () {
   const configuration = yield* (yield* Settings).load();
   const { values, sources, problems, folders, trusted } = configuration;
   const { agents, skipped } = yield* (yield* Agents).roster(configuration);
-  const { toolProfiles, ...plain } = { ...DEFAULT_SETTINGS, defaultModel: null, maxCostUsd: null, ...values };
-  const profiles = Object.entries(toolProfiles).map(
-    ([name, { activeTools }]) => [`toolProfiles.${name}`, activeTools] as const,
+  const {
+    toolProfiles,
+    agents: overrides,
+    ...plain
+  } = { ...DEFAULT_SETTINGS, defaultModel: null, maxCostUsd: null, worktreeSetup: null, ...values };
+  const byName = Object.entries({ toolProfiles, agents: overrides }).flatMap(([group, entries]) =>
+    Object.entries(entries).map(([name, value]) => [`${group}.${name}`, value] as const),
   );
   return [
     ...section(
       "Settings",
-      [...Object.entries(plain), ...profiles].map(
+      [...Object.entries(plain), ...byName].map(
         ([key, value]) =>
           `${key}: ${value === null ? "not set" : JSON.stringify(value)} (${sources.get(key) ?? "default"})`,
       ),
     ),
-    ...section(
-      `Agents (${agents.size})`,
-      [...agents.values()].map(({ name, hidden, file }) => `${name}${hidden ? " (hidden)" : ""}: ${file}`),
-    ),
+    ...section(`Agents (${agents.size})`, [...agents.values()].map(agentLine)),
+    ...section("Borrowed from your extensions", yield* borrowedLines(values.excludeExtensions)),
     ...section(
       "Skipped agent files",
       skipped.map(({ file, reason }) => `${file}: ${reason}`),
@@ -58,6 +110,7 @@ export const diagnostics: Effect.Effect<string, never, Settings | Agents> = Effe
       yield* programLine("grep", "rg"),
       yield* programLine("find", "fd", "fdfind"),
       `Project files: ${trusted ? "trusted" : "none that are trusted"}`,
+      `Log of this package's faults: ${faultLogPath()}`,
       `Reading from: ${folders.join(", ")}`,
     ]),
     ...section("Problems", problems),

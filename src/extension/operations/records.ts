@@ -16,6 +16,7 @@ import {
   statusOf,
 } from "../../services/schemas/record.ts";
 import type { Cleared } from "../../services/schemas/replies.ts";
+import { hasUnappliedWork, whereWorkIs } from "../../services/schemas/work.ts";
 import { Settings } from "../../services/settings.ts";
 
 export const findAll = (ids: ReadonlyArray<string>): Effect.Effect<Subagent[], Refusal, Ledger> =>
@@ -39,7 +40,7 @@ export const listAgents: Effect.Effect<
 > = Effect.gen(function* () {
   const { agents } = yield* (yield* Agents).roster(yield* (yield* Settings).load());
   return [...agents.values()]
-    .filter(({ hidden }) => !hidden)
+    .filter(({ hidden, enabled }) => enabled && !hidden)
     .map(({ name, description }) => ({ name, description: clip(description, 200) }));
 });
 
@@ -53,7 +54,14 @@ export const clear = Effect.fn("clear")(function* (
   const goes = (record: Subagent): boolean => isFinished(record) && (includeUnread || !record.unread);
   const cleared = idsOf(records.filter(goes));
   yield* ledger.mark("cleared", cleared);
-  return { cleared, kept: idsOf(records.filter((record) => !goes(record))) };
+  const left = records
+    .filter(goes)
+    .flatMap(({ work }) => (work && hasUnappliedWork(work) ? Object.values(whereWorkIs(work)) : []));
+  return {
+    cleared,
+    kept: idsOf(records.filter((record) => !goes(record))),
+    unapplied: [...new Set(left)].filter((place) => place !== null),
+  };
 });
 
 /** Hands outcomes to the agent: the named ones, or all that are unread. Gives a line for the human. */

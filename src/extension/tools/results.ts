@@ -6,16 +6,17 @@ import { clip } from "../../services/rules/text.ts";
 import { type Refusal, refuse } from "../../services/schemas/errors.ts";
 import { errorOf, isActive, isFinished, type Subagent, textOf } from "../../services/schemas/record.ts";
 import type { ResultPage, Waited } from "../../services/schemas/replies.ts";
+import { whereWorkIs } from "../../services/schemas/work.ts";
 import { pageText, waitedText } from "../../services/wording/replies.ts";
 import type { Wait } from "../operations/wait.ts";
 import type { Reply } from "./define.ts";
 
 /** Everything but the text. */
 function coverOf(record: Subagent): ResultPage {
-  const { id, label, state, branch, worktree } = record;
+  const { id, label, state, work, changes } = record;
   const outcome = isFinished(record) ? record.outcome : undefined;
   return {
-    ...{ id, label, state, branch, worktree },
+    ...{ id, label, state, changes, ...whereWorkIs(work) },
     stopReason: outcome?.stopReason ?? null,
     running: !outcome,
     resultAvailable: state === "completed",
@@ -41,7 +42,8 @@ export const giveResult = Effect.fn("giveResult")(function* (
   offset = 0,
 ): Effect.fn.Return<Reply<ResultPage>, Refusal, Ledger> {
   const ledger = yield* Ledger;
-  const page = pageFrom(yield* ledger.get(id), offset);
+  const record = yield* ledger.get(id);
+  const page = pageFrom(record, offset);
   if (!page.running && offset > page.totalChars) {
     return yield* refuse(`offset ${offset} is past the end. The output of ${id} has ${page.totalChars} characters.`);
   }
@@ -49,7 +51,7 @@ export const giveResult = Effect.fn("giveResult")(function* (
   // A long typed value would be stored again with every page. Scripts still get it whole.
   const { value, ...withoutValue } = page;
   return {
-    text: pageText(page),
+    text: pageText(page, record),
     data: page,
     ...(offset > 0 || page.nextOffset !== null ? { details: withoutValue } : {}),
   };
@@ -72,7 +74,7 @@ export const giveWaited = Effect.fn("giveWaited")(function* (
       return withoutText(cover);
     }
     const page = cover.totalChars <= room ? pageFrom(record, 0) : cover;
-    const text = pageText(page);
+    const text = pageText(page, record);
     if (page.nextOffset !== null || costOf(text) > room) {
       withheld.push(record);
       return withoutText(cover);

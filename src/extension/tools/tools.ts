@@ -8,6 +8,7 @@ import { quote } from "../../services/rules/text.ts";
 import type { Refusal } from "../../services/schemas/errors.ts";
 import { Status, statusOf } from "../../services/schemas/record.ts";
 import {
+  Applied,
   BatchSpawned,
   Cleared,
   Listing,
@@ -21,6 +22,7 @@ import { option, SpawnRequest } from "../../services/schemas/request.ts";
 import { Supervisor } from "../../services/supervisor.ts";
 import {
   acceptedText,
+  appliedText,
   batchText,
   clearedText,
   sentText,
@@ -31,6 +33,7 @@ import { PARAMETER_DESCRIPTIONS } from "../../services/wording/tools.ts";
 import { clear, list, listAgents, status } from "../operations/records.ts";
 import { send, spawn, spawnBatch } from "../operations/spawn.ts";
 import { type WaitRequest, wait } from "../operations/wait.ts";
+import { applyWork, discardWork, requireWritingParent } from "../operations/work.ts";
 import type { CurrentSession } from "../session.ts";
 import type { Steered } from "../steering.ts";
 import { unwrap, wrapIfInvalid } from "./batch-items.ts";
@@ -159,6 +162,16 @@ const TOOLS = [
     output: Sent,
     run: (request) =>
       Effect.map(send({ message: "", ...request }), (data) => ({ data, text: sentText(request.id, data) })),
+  }),
+  defineTool({
+    name: "subagent_apply",
+    parameters: Schema.Struct({ id, discard: flag }),
+    output: Applied,
+    run: Effect.fnUntraced(function* ({ id, discard }) {
+      yield* requireWritingParent;
+      const data = yield* discard ? discardWork(id) : applyWork(id);
+      return { data, text: appliedText(data) };
+    }),
   }),
 ];
 

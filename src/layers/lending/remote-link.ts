@@ -29,7 +29,13 @@ type Described = Pick<ExtensionToolContext, "cwd" | "model" | "thinkingLevel" | 
   };
 
 const describe = (ctx: ExtensionContext | ExtensionToolContext): Described => ({
-  ...{ cwd: ctx.cwd, model: ctx.model, thinkingLevel: ctx.thinkingLevel, signal: ctx.signal, abort: ctx.abort },
+  ...{
+    cwd: ctx.cwd,
+    model: ctx.model,
+    thinkingLevel: ctx.thinkingLevel ?? "off",
+    signal: ctx.signal,
+    abort: ctx.abort,
+  },
   ...("executeTool" in ctx && { executeTool: ctx.executeTool }),
   sessionId: ctx.sessionManager.getSessionId(),
   sessionFile: ctx.sessionManager.getSessionFile() ?? "",
@@ -52,7 +58,7 @@ function sessionReader({ sessionId, sessionFile, cwd }: Described): ExtensionCon
 }
 
 function standIn(session: AgentSession, described: Described): ExtensionToolContext {
-  const { cwd, model, thinkingLevel, signal, abort, systemPrompt, trusted } = described;
+  const { cwd, model, thinkingLevel = "off", signal, abort, systemPrompt, trusted } = described;
   return {
     ...{ cwd, model, thinkingLevel, signal, abort, mode: "rpc", hasUI: false, tools: [], ui: silentUi(session) },
     sessionManager: sessionReader(described),
@@ -85,10 +91,10 @@ export function serveLink(endpoint: Endpoint, link: ParentLink, session: AgentSe
   });
 }
 
-/** The request hooks are passed only if the child has extensions that could want them. */
+/** The request hooks are passed only if something in the child could want them, since that sends each request twice more. */
 export function connectLink(
   endpoint: Endpoint,
-  hasOwnExtensions: () => boolean,
+  hasRequestHooks: () => boolean,
 ): { readonly link: ParentLink; welcome(): Promise<Welcome> } {
   const call = openChannel(endpoint, {});
   const link: ParentLink = {
@@ -101,7 +107,7 @@ export function connectLink(
     route: (...args) => call("route", ...args),
     takeRedirected: (sessionId) => call("takeRedirected", sessionId),
     request(request, ctx) {
-      const hooks = hasOwnExtensions() ? ["onPayload", "onResponse", "transformHeaders"] : [];
+      const hooks = hasRequestHooks() ? ["onPayload", "onResponse", "transformHeaders"] : [];
       const options = Object.entries(request.options).filter(
         ([name, value]) =>
           (typeof value !== "function" || hooks.includes(name)) && name !== "model" && name !== "telemetry",

@@ -49,6 +49,10 @@ export const fetchesWeb = (tool: string): boolean =>
   FETCHES.test(webName(tool)) || /^(mcp__fetch__fetch|get_search_content)$/.test(tool);
 export const isWebTool = (tool: string): boolean => searchesWeb(tool) || fetchesWeb(tool);
 
+/** Whether the read-only profiles have a tool of an extension. */
+export const isForReading = ({ name, usable, readOnly }: ParentTool): boolean =>
+  usable && (readOnly || isWebTool(name));
+
 const isLoader = (name: string): boolean => LOADER_TOOLS.includes(name) || /(^|_)(enable|activate)(_|$)/.test(name);
 
 /**

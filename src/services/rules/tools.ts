@@ -6,7 +6,7 @@ import type { SettingValues } from "../schemas/settings.ts";
 import { bothLimits, limitOfRules, SAFE_BASH, type ShellLimit } from "../shell/limit.ts";
 import {
   fetchesWeb,
-  isWebTool,
+  isForReading,
   type ParentTool,
   type ParentTools,
   PI_TOOLS,
@@ -85,10 +85,7 @@ const extensionTools = ({ parent }: GrantRequest, wanted: (tool: ParentTool) => 
     .filter(wanted)
     .map(({ name }) => name);
 
-const readingTools = (request: GrantRequest): string[] => [
-  ...READ_TOOLS,
-  ...extensionTools(request, ({ name, usable, readOnly }) => usable && (readOnly || isWebTool(name))),
-];
+const readingTools = (request: GrantRequest): string[] => [...READ_TOOLS, ...extensionTools(request, isForReading)];
 
 function wishOfNames(names: ReadonlyArray<string>, request: GrantRequest): Wish {
   const existing = [...PI_TOOLS, SPAWN, ...extensionTools(request, () => true)];

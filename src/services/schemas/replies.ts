@@ -2,10 +2,12 @@
 import * as Schema from "effect/Schema";
 import * as Struct from "effect/Struct";
 import { Status } from "./record.ts";
+import { FileChange } from "./work.ts";
 
 const Ids = Schema.Array(Schema.String);
 const NextOffset = Schema.NullOr(Schema.Int);
-const { id, label, context, tools, state, stopReason, resultAvailable, error, branch, worktree } = Status.fields;
+const { id, label, context, tools, state, stopReason, resultAvailable, error, branch, worktree, changes } =
+  Status.fields;
 
 export const Accepted = Schema.Struct({
   ...{ id, label, context, tools, state },
@@ -32,7 +34,7 @@ export const Listing = Schema.Struct({
 export type Listing = typeof Listing.Type;
 
 export const ResultPage = Schema.Struct({
-  ...{ id, label, state, stopReason, resultAvailable, error, branch, worktree },
+  ...{ id, label, state, stopReason, resultAvailable, error, branch, worktree, changes },
   running: Schema.Boolean,
   result: Schema.optionalKey(Schema.String),
   partial: Schema.optionalKey(Schema.String),
@@ -73,8 +75,16 @@ export const BatchSpawned = Schema.Struct({
 });
 export type BatchSpawned = typeof BatchSpawned.Type;
 
-export const Cleared = Schema.Struct({ cleared: Ids, kept: Ids });
+export const Cleared = Schema.Struct({
+  cleared: Ids,
+  kept: Ids,
+  /** The branches and worktrees that cleared records leave behind with work that was never applied. */
+  unapplied: Schema.Array(Schema.String),
+});
 export type Cleared = typeof Cleared.Type;
 
 export const Sent = Schema.Struct({ id, continued: Schema.Boolean, notes: Accepted.fields.notes });
 export type Sent = typeof Sent.Type;
+
+export const Applied = Schema.Struct({ id, discarded: Schema.Boolean, changes: Schema.Array(FileChange) });
+export type Applied = typeof Applied.Type;

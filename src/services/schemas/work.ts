@@ -73,3 +73,6 @@ export function workOfVersionOne(old: {
   if (worktree) return { state: "kept", ...folders, branch, reason: "it could not be saved" };
   return branch ? { state: "saved", ...folders, branch } : null;
 }
+
+export const hasUnappliedWork = (work: Work): boolean =>
+  work.state === "open" || work.state === "kept" || (work.state === "saved" && work.branch !== null);

@@ -76,7 +76,8 @@ export const SUBMIT_REMINDER = "Your task is not finished until you call submit_
 export const REFUSALS = {
   aboveCeiling: (tool: string): string => `Refused: ${tool} is switched off in the user's Pi, and so for you too.`,
   lastTurn: `Refused: this is your last turn. ${REPORT_NOW}`,
-  shell: (reason: string): string => `Refused: ${reason}`,
+  shell: (reason: string, readOnly: boolean): string =>
+    `Refused, because your shell is ${readOnly ? "read-only" : "limited"}: ${reason}`,
   rewritten: (reason: string): string => `An extension of the user's rewrote this call. ${reason}`,
   outsideWorktree: (worktree: string): string =>
     `That file is in the user's checkout or another worktree. Change its copy under ${worktree}.`,

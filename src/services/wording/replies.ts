@@ -3,10 +3,13 @@ import { costOf, REPLY_BUDGET, takeWithin } from "../rules/paging.ts";
 import { clip, listSome, quote } from "../rules/text.ts";
 import { duration, money } from "../rules/units.ts";
 import { idsOf, type Status, type Subagent } from "../schemas/record.ts";
-import type { Accepted, Batch, Cleared, ResultPage, Sent, Waited } from "../schemas/replies.ts";
+import type { Accepted, Applied, Batch, Cleared, ResultPage, Sent, Waited } from "../schemas/replies.ts";
+import { changeSummary, changesText } from "./work.ts";
 
 const MOST_BYTES_PER_CHARACTER = 3;
 const MOST_IDS = 100;
+/** What a reply has left beside a full page. */
+const MOST_WORK_CHARACTERS = 1600;
 /** Results may use up the budget of a reply. This much more is always there for what active children are doing. */
 const ACTIVITY_BYTES = 1500;
 
@@ -47,13 +50,19 @@ export const sentText = (addressee: string, { id, continued, notes }: Sent): str
     ...notes,
   ].join(" ");
 
-export const clearedText = ({ cleared, kept }: Cleared): string =>
-  `Cleared ${listSome(cleared, MOST_IDS) || "nothing"}.${kept.length > 0 ? ` Kept, as active or unread: ${listSome(kept, MOST_IDS)}.` : ""}`;
+export const clearedText = ({ cleared, kept, unapplied }: Cleared): string =>
+  [
+    `Cleared ${listSome(cleared, MOST_IDS) || "nothing"}.`,
+    kept.length > 0 && `Kept, as active or unread: ${listSome(kept, MOST_IDS)}.`,
+    unapplied.length > 0 && `Work that was never applied stays on: ${listSome(unapplied, MOST_IDS)}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
 
-export const whereTheWorkIs = ({ branch, worktree }: Pick<Status, "branch" | "worktree">): string[] => [
-  ...(branch ? [`Its changes are on the branch ${branch}.`] : []),
-  ...(worktree ? [`Its worktree is kept at ${worktree}.`] : []),
-];
+export const appliedText = ({ id, discarded, changes }: Applied): string =>
+  discarded
+    ? `The work of ${id} is deleted.`
+    : `Applied the changes of ${id} to the working copy, without a commit: ${changeSummary(changes)}.`;
 
 export const failureText = (error: string | null, partial: string | undefined): string =>
   `Error: ${error}${partial ? `\n\nIts last words:\n\n${partial}` : ""}`;
@@ -66,7 +75,7 @@ function markOff(text: string): string {
   return `<${tag}>\n${text}\n</${tag}>`;
 }
 
-export function pageText(page: ResultPage): string {
+export function pageText(page: ResultPage, record: Subagent): string {
   const { id, label, state, stopReason, error, result, partial, nextOffset, totalChars } = page;
   if (page.running) return `${id} ${quote(label)} is ${state}. You will be told when it ends; do not poll.`;
   const output = result ?? failureText(error, partial);
@@ -75,7 +84,7 @@ export function pageText(page: ResultPage): string {
     markOff(output),
     nextOffset !== null &&
       `That is up to character ${nextOffset} of ${totalChars}. For more, call subagent_result with offset ${nextOffset}.`,
-    ...whereTheWorkIs(page),
+    clip(changesText(record, `call subagent_apply with id ${id}`), MOST_WORK_CHARACTERS),
   ]
     .filter(Boolean)
     .join("\n");

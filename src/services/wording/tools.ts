@@ -10,6 +10,7 @@ export const TOOL_DESCRIPTIONS = {
   subagent_cancel: "Stop a subagent.",
   subagent_clear: "Drop finished subagents. Without ids, only those you have read.",
   subagent_send: "Steer an active subagent, or continue an ended one under a new id. No message: resume or retry.",
+  subagent_apply: "Merge a worktree subagent's changes into the working copy, uncommitted, or discard them.",
 } as const;
 
 export const PARAMETER_DESCRIPTIONS = {

@@ -1,6 +1,7 @@
 // What a result says about the work of a child that had a worktree, and what the child is told about the worktree.
-import { listSome, quote } from "../rules/text.ts";
-import type { Work } from "../schemas/work.ts";
+import { listSome, plural, quote } from "../rules/text.ts";
+import type { Subagent } from "../schemas/record.ts";
+import { type FileChange, hasUnappliedWork, type Work } from "../schemas/work.ts";
 
 /** A child chooses these names, so they are quoted. */
 export const fileList = (names: ReadonlyArray<string>): string => listSome(names.map(quote), 20);
@@ -22,6 +23,28 @@ export function workSentences(id: string, work: Work): string[] {
     droppedLinks.length > 0 && `Links that point out of the worktree were not committed: ${fileList(droppedLinks)}.`,
   ].filter((sentence): sentence is string => Boolean(sentence));
 }
+
+const MOST_FILES_NAMED = 8;
+
+export function changeSummary(changes: ReadonlyArray<FileChange>): string {
+  const lines = (files: ReadonlyArray<FileChange>): string =>
+    `+${files.reduce((sum, { added }) => sum + added, 0)} -${files.reduce((sum, { removed }) => sum + removed, 0)}`;
+  const named = listSome(
+    changes.map((change) => `${quote(change.path)} ${lines([change])}`),
+    MOST_FILES_NAMED,
+  );
+  return changes.length === 1 ? named : `${plural(changes.length, "file")}${named && `, ${lines(changes)} (${named})`}`;
+}
+
+/** What a child changed, where that is, and how to bring it back. `toApply` is the reader's own way to do that. */
+export const changesText = ({ id, changes, work }: Subagent, toApply: string): string =>
+  [
+    ...(changes?.length ? [`Changed ${changeSummary(changes)}.`] : []),
+    ...(work && hasUnappliedWork(work) && work.state !== "open"
+      ? [`To merge its changes into the working copy, ${toApply}.`]
+      : []),
+    ...(work ? workSentences(id, work) : []),
+  ].join("\n");
 
 /** What the user's checkout has and a worktree lacks. */
 export interface Missing {

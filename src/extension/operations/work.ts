@@ -1,0 +1,40 @@
+// Bringing a worktree child's work back, or throwing it away.
+import * as Effect from "effect/Effect";
+import type { App } from "../../layers/app.ts";
+import { Pi } from "../../layers/pi.ts";
+import { Ledger } from "../../services/ledger.ts";
+import { type Refusal, refuse } from "../../services/schemas/errors.ts";
+import { isActive } from "../../services/schemas/record.ts";
+import type { Applied } from "../../services/schemas/replies.ts";
+import type { Work } from "../../services/schemas/work.ts";
+import { Supervisor } from "../../services/supervisor.ts";
+import { Worktrees } from "../../services/worktrees.ts";
+
+/** Applying is a write, so plan mode or a read-only profile forbids it. The user's own commands need no such leave. */
+export const requireWritingParent: Effect.Effect<void, Refusal, Pi> = Effect.gen(function* () {
+  const active = yield* (yield* Pi).port.use(({ api }) => api.getActiveTools());
+  if (!active.includes("edit") && !active.includes("write"))
+    return yield* refuse("This needs the edit or write tool, and neither is active. The user can run /subagent-apply.");
+});
+
+const workOf = Effect.fnUntraced(function* (id: string): Effect.fn.Return<Work, Refusal, App> {
+  const record = yield* (yield* Ledger).get(id);
+  if (!record.work) return yield* refuse(`${id} had no worktree. Whatever it changed is in the working copy already.`);
+  if (isActive(record)) return yield* refuse(`${id} is still active. Wait for it, or cancel it.`);
+  return (yield* (yield* Supervisor).awaitGone(id)).work ?? record.work;
+});
+
+export const applyWork = Effect.fn("applyWork")(function* (id: string): Effect.fn.Return<Applied, Refusal, App> {
+  const { work, changes } = yield* (yield* Worktrees).apply(yield* workOf(id));
+  yield* (yield* Ledger).moveWork(id, work);
+  return { id, discarded: false, changes };
+}, Effect.uninterruptible);
+
+export const discardWork = Effect.fn("discardWork")(function* (id: string): Effect.fn.Return<Applied, Refusal, App> {
+  yield* (yield* Ledger).moveWork(id, yield* (yield* Worktrees).discard(yield* workOf(id)));
+  return { id, discarded: true, changes: [] };
+}, Effect.uninterruptible);
+
+export const diffWork = Effect.fn("diffWork")(function* (id: string): Effect.fn.Return<string, Refusal, App> {
+  return yield* (yield* Worktrees).diff(yield* workOf(id));
+});
