@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { holdOf } from "../../src/services/rules/wake.ts";
-import { FREE_FLOOR } from "../support/core.ts";
+import { QUIET_PARENT } from "../support/core.ts";
 
 it.each([
   [{}, undefined],
@@ -19,6 +19,6 @@ it.each([
   [{ lastReply: "```js\nx ? 1 : 2\n```\nIs that right?" }, "question"],
   [{ lastReply: "See https://example.com/a?b=1 for more." }, undefined],
   [{ lastReply: "Have you read https://example.com/a?" }, "question"],
-])("a floor with %o is held by %s", (change, hold) => {
-  expect(holdOf({ ...FREE_FLOOR, ...change })).toBe(hold);
+])("a parent with %o is held by %s", (change, hold) => {
+  expect(holdOf({ ...QUIET_PARENT, ...change })).toBe(hold);
 });
