@@ -1,8 +1,8 @@
 // Opens a real Pi with this package and a scripted model, in a throwaway home. Without a terminal it prints the story.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { textOf } from "../src/services/schemas/record.ts";
 import { piCommand } from "../test/support/home.ts";
+import { textOf } from "../test/support/model.ts";
 import { startPi } from "../test/support/pi.ts";
 import { ANSWERS, OPENING, storyHome } from "./story.ts";
 

@@ -2,9 +2,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text as readAll } from "node:stream/consumers";
-import { textOf } from "../../src/services/schemas/record.ts";
 import { piCommand } from "./home.ts";
-import { call } from "./model.ts";
+import { call, textOf } from "./model.ts";
 import { until } from "./until.ts";
 
 function launch(home, args) {
