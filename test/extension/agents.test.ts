@@ -43,6 +43,7 @@ it("runs named agents from files, and one bad file affects no other", async () =
     "critic",
     "late",
     "linked",
+    "researcher",
     "reviewer",
     "scout",
     "worker",
@@ -122,10 +123,10 @@ describe.each(["process", "in-process"])("on the %s runner, a child's extensions
   const SEARCH = `export default (pi) => pi.registerTool({ name: "web_search", label: "Search", description: "Searches",
     parameters: { type: "object", properties: {} }, execute: async () => ({ content: [{ type: "text", text: "A hit" }] }) });`;
 
-  it("are loaded only when named", async () => {
+  it("bring their tools when the agent names both", async () => {
     const files = {
-      "agent/extensions/search.ts": SEARCH,
-      "agent/agents/searcher.md": agent("tools: web_search\nextensions: search"),
+      "agent/search.ts": SEARCH,
+      "agent/agents/searcher.md": agent("tools: web_search\nextensions: ../search.ts"),
     };
     const pi = await freshPi({ subagents: { runner }, files });
     await pi.run("Without", { tools: "full-tools" });

@@ -32,7 +32,7 @@ describe.each(CASES)("on $name, with the $runner runner", ({ runner, ...provider
 
   function expectCompleted(child, fields = {}) {
     expect(model.rejections()).toEqual([]);
-    expect(child).toMatchObject({ state: "completed", ...fields });
+    expect(child, child.error).toMatchObject({ state: "completed", ...fields });
   }
 
   function expectCached(earlier, later) {

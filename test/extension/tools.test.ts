@@ -342,8 +342,8 @@ it("adds at most 5,500 bytes to a request, of which a thousand agents take at mo
   expect(JSON.stringify(tools)).not.toMatch(/maximum|minimum|additionalProperties/);
   expect(crowded - usual).toBeLessThanOrEqual(1000);
   expect(await pi.tool("subagent_list", { agents: true, offset: 1000 })).toMatchObject({
-    total: 1003,
+    total: 1004,
     nextOffset: null,
-    agents: { length: 3 },
+    agents: { length: 4 },
   });
 });

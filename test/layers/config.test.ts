@@ -3,15 +3,17 @@ import * as Result from "effect/Result";
 import { describe, expect, it } from "vitest";
 import { parseAgent } from "../../src/layers/config/agent-file.ts";
 import { mergeSettings } from "../../src/layers/config/settings.ts";
+import { parentToolsOf } from "../../src/services/rules/parent-tools.ts";
 import { grantTools } from "../../src/services/rules/tools.ts";
 import { DEFAULT_SETTINGS, settingsJsonSchema } from "../../src/services/schemas/settings.ts";
+import { SAFE_BASH } from "../../src/services/shell/limit.ts";
 import { freshHome } from "../support/fixtures.ts";
 
 const READ = ["read", "grep", "find", "ls"];
 const agentWith = (front) => parseAgent(`---\n${front}\n---\nBody.\n`, "/agents/stem.md");
 
 function grant(front, { usable = ["read", "bash", "edit", "write"], ...request } = {}) {
-  const parent = { usable, known: usable, readOnly: [] };
+  const parent = parentToolsOf(usable.map((name) => ({ name, active: true })));
   const agent = front === undefined ? undefined : agentWith(front);
   return Result.merge(
     grantTools({
@@ -21,6 +23,8 @@ function grant(front, { usable = ["read", "bash", "edit", "write"], ...request }
       bounds: [],
       loadsExtensions: false,
       maySpawn: false,
+      namedExtensions: [],
+      canDeclare: () => true,
       ...request,
     }),
   );
@@ -63,9 +67,13 @@ describe("an agent file", () => {
     ["tools:\n  - Read\n  - WebSearch", ["read"], null],
     ["tools: *", [...READ, "bash", "edit", "write"], null],
     ["tools: full-tools\ndisallowedTools: Write, Bash(rm:*)", [...READ, "edit"], null],
-    ["tools: Read-Only-With-Safe-Bash", [...READ, "bash"], []],
-    ["tools: Read, Bash(git diff:*), Bash(git log *)", ["read", "bash"], [["git diff", "git log"]]],
-    ["tools: Bash(*)", ["bash"], []],
+    ["tools: Read-Only-With-Safe-Bash", [...READ, "bash"], SAFE_BASH],
+    [
+      "tools: Read, Bash(git diff:*), Bash(git log *)",
+      ["read", "bash"],
+      { prefixes: [["git diff", "git log"]], readOnly: false },
+    ],
+    ["tools: Bash(*)", ["bash"], SAFE_BASH],
     ["tools: Edit(docs/**)", [], null],
     ["tools: []", [], null],
     ["tools: constructor", [], null],
@@ -85,7 +93,7 @@ describe("a tool profile", () => {
     expect(grant(undefined, { profile: "full-tools", usable: ["read", "edit"] }).tools).toEqual([...READ, "edit"]);
     expect(grant(undefined, { profile: "read-only-with-safe-bash", usable: ["read"] }).tools).toEqual(READ);
     expect(grant("tools: Read", { profile: "full-tools" }).tools).toEqual(["read"]);
-    expect(grant("tools: Bash(ls:*)", { profile: "full-tools" }).shell).toEqual([["ls"]]);
+    expect(grant("tools: Bash(ls:*)", { profile: "full-tools" }).shell.prefixes).toEqual([["ls"]]);
   });
 
   it.each(["constructor", "__proto__", "toString", "--tools=bash", "bash"])("named %s is refused", (profile) => {

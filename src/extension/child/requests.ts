@@ -1,5 +1,7 @@
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { dirname } from "node:path";
+import { type ExtensionAPI, getAgentDir, loadProjectContextFiles } from "@earendil-works/pi-coding-agent";
 import type { ParentLink } from "../../layers/lending/link.ts";
+import { parentExclusions } from "../../layers/runner/command-line.ts";
 import {
   asChildSends,
   bindsHistoryToTools,
@@ -20,6 +22,13 @@ export function shapeRequests(
 ): void {
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
     options.sections.subagent_role = config.instructions;
+    if (config.worktreeOf && !parentExclusions().noContextFiles) {
+      // The folders above the user's checkout are not above its worktree.
+      const above = loadProjectContextFiles({ cwd: dirname(config.worktreeOf), agentDir: getAgentDir() });
+      options.contextFiles = [
+        ...new Map([...above, ...options.contextFiles].map((file) => [file.path, file])).values(),
+      ];
+    }
     if (config.customPrompt !== null) options.customPrompt = config.customPrompt;
     if (config.appendedPrompt !== null) options.appendSystemPrompt = config.appendedPrompt;
   });

@@ -1,5 +1,5 @@
-// Calls between a Pi and its child process, over Node's IPC channel. Arguments travel as JSON, except that functions
-// and abort signals in them keep working until the call returns.
+// Calls between a Pi and its child process, over Node's IPC channel. Values travel as JSON, except that bytes
+// stay bytes, and functions and abort signals among the arguments keep working until the call returns.
 import * as Predicate from "effect/Predicate";
 import { messageOf } from "../../services/schemas/errors.ts";
 
@@ -11,7 +11,7 @@ export interface Endpoint {
 
 export type Packet =
   | { readonly call: number; readonly target: string | number; readonly args: string }
-  | { readonly reply: number; readonly value?: unknown; readonly error?: string }
+  | { readonly reply: number; readonly value?: string; readonly error?: string }
   | { readonly abort: number };
 
 type IpcProcess = Pick<NodeJS.EventEmitter, "on"> & { send?(packet: Packet, done: () => void): unknown };
@@ -29,13 +29,31 @@ type Handler = (...args: any[]) => unknown;
 export type Call = <A>(target: string | number, ...args: unknown[]) => Promise<A>;
 
 /** Keys that no JSON from a model or a tool has. */
-const FUNCTION = "\0function";
-const SIGNAL = "\0signal";
+const [FUNCTION, SIGNAL, BYTES] = ["\0function", "\0signal", "\0bytes"];
+
+type Live = Handler | AbortSignal;
+
+/** `refer` gives what travels in place of a function or a signal. */
+const encode = (values: unknown[], refer: (live: Live) => unknown): string =>
+  JSON.stringify(values, function (this: Record<string, unknown>, key, value) {
+    // A Buffer has already been through its `toJSON` in `value`.
+    const original = this[key];
+    if (original instanceof Uint8Array) return { [BYTES]: Buffer.from(original).toString("base64") };
+    return Predicate.isFunction(value) || value instanceof AbortSignal ? refer(value as Live) : value;
+  });
+
+const decode = (json: string, resolve: (reference: Record<string, unknown>) => unknown): unknown[] =>
+  JSON.parse(json, (_key, value) => {
+    if (!Predicate.isObject(value)) return value;
+    if (typeof value[BYTES] === "string") return new Uint8Array(Buffer.from(value[BYTES], "base64"));
+    return FUNCTION in value || SIGNAL in value ? resolve(value) : value;
+  });
 
 export function openChannel(endpoint: Endpoint, methods: Readonly<Record<string, Handler>>): Call {
-  const lent = new Map<number, Handler>();
-  const signals = new Map<number, AbortController>();
-  const pending = new Map<number, PromiseWithResolvers<unknown>>();
+  /** What the other side may use of ours, and the stand-ins for its signals, each by its handle. */
+  const lent = new Map<unknown, Live>();
+  const signals = new Map<unknown, AbortController>();
+  const pending = new Map<number, PromiseWithResolvers<string | undefined>>();
   let count = 0;
   let closed = false;
 
@@ -43,22 +61,21 @@ export function openChannel(endpoint: Endpoint, methods: Readonly<Record<string,
     if (closed) throw new Error("The other Pi is gone.");
     const id = ++count;
     const returned = new AbortController();
-    const json = JSON.stringify(args, (_key, value) => {
-      if (!Predicate.isFunction(value) && !(value instanceof AbortSignal)) return value;
+    const json = encode(args, (live) => {
       const handle = ++count;
-      if (value instanceof AbortSignal) {
-        value.addEventListener("abort", () => endpoint.send({ abort: handle }), { signal: returned.signal });
-        return { [SIGNAL]: handle, aborted: value.aborted };
-      }
-      lent.set(handle, value as Handler);
+      lent.set(handle, live);
       returned.signal.addEventListener("abort", () => lent.delete(handle));
-      return { [FUNCTION]: handle };
+      if (!(live instanceof AbortSignal)) return { [FUNCTION]: handle };
+      live.addEventListener("abort", () => endpoint.send({ abort: handle }), { signal: returned.signal });
+      return { [SIGNAL]: handle, aborted: live.aborted };
     });
-    const reply = Promise.withResolvers();
+    const reply = Promise.withResolvers<string | undefined>();
     pending.set(id, reply);
     endpoint.send({ call: id, target, args: json });
     try {
-      return (await reply.promise) as A;
+      const value = await reply.promise;
+      // A reply may hand back what it was lent, as a hook does that returns the request with its signal.
+      return (value && decode(value, (reference) => lent.get(reference[FUNCTION] ?? reference[SIGNAL]))[0]) as A;
     } finally {
       pending.delete(id);
       returned.abort();
@@ -66,25 +83,31 @@ export function openChannel(endpoint: Endpoint, methods: Readonly<Record<string,
   };
 
   async function answer(id: number, target: string | number, json: string): Promise<void> {
-    const handles: number[] = [];
+    const references = new Map<Live, Record<string, unknown>>();
+    const standIn = (reference: Record<string, unknown>): Live => {
+      const remote = reference[FUNCTION];
+      if (typeof remote === "number") return (...given: unknown[]) => call(remote, ...given).catch(() => undefined);
+      const controller = new AbortController();
+      if (reference.aborted) controller.abort();
+      signals.set(reference[SIGNAL], controller);
+      return controller.signal;
+    };
     try {
-      const args: unknown[] = JSON.parse(json, (_key, value) => {
-        if (!Predicate.isObject(value)) return value;
-        const [remote, handle] = [value[FUNCTION], value[SIGNAL]];
-        if (typeof remote === "number") return (...given: unknown[]) => call(remote, ...given).catch(() => undefined);
-        if (typeof handle !== "number") return value;
-        const controller = new AbortController();
-        if (value.aborted) controller.abort();
-        handles.push(handle);
-        signals.set(handle, controller);
-        return controller.signal;
+      const args = decode(json, (reference) => {
+        const live = standIn(reference);
+        references.set(live, reference);
+        return live;
       });
       const handler = typeof target === "number" ? lent.get(target) : methods[target];
-      endpoint.send({ reply: id, value: await handler?.(...args) });
+      const value = Predicate.isFunction(handler) ? await (handler as Handler)(...args) : undefined;
+      endpoint.send({
+        reply: id,
+        ...(value !== undefined && { value: encode([value], (live) => references.get(live)) }),
+      });
     } catch (error) {
       endpoint.send({ reply: id, error: messageOf(error) });
     } finally {
-      for (const handle of handles) signals.delete(handle);
+      for (const reference of references.values()) signals.delete(reference[SIGNAL]);
     }
   }
 

@@ -220,6 +220,7 @@ export const decidePlan = (request: SpawnRequest, snapshot: Snapshot): Result.Re
           maxTurns: (request.maxTurns ?? agent?.maxTurns ?? values.maxTurns) || null,
           levels: grant.spawns ? levels : 0,
           trusted: configuration.trusted,
+          ...(work && { worktreeOf: work.root }),
           // The other worktrees are closed too: they are beside this one, and a fork's history may name them.
           writeBoundary: work
             ? { closed: [...closed, work.root, `${work.path}/..`], worktree: work.path }

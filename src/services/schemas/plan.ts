@@ -54,6 +54,8 @@ export const ChildConfig = Schema.Struct({
   /** How many levels of subagents it may start below itself. */
   levels: Schema.Int,
   trusted: Schema.Boolean,
+  /** For a child in a worktree: the root of the checkout that it is a copy of. */
+  worktreeOf: Schema.optionalKey(Schema.String),
   ...inheritedLimits,
 });
 export type ChildConfig = typeof ChildConfig.Type;
