@@ -1,8 +1,9 @@
 // How long a worktree takes to be ready, and to be saved and applied, for a repository and for one ten times its size.
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import * as Effect from "effect/Effect";
 import { worktreesLayer } from "../src/layers/worktrees/worktrees.ts";
 import { Worktrees } from "../src/services/worktrees.ts";
@@ -33,24 +34,31 @@ async function measure(home: string, { tracked, dependencies }: (typeof SIZES)[n
 
   const layer = worktreesLayer(join(home, "worktrees"));
   const worktrees = Effect.runSync(Effect.provide(Worktrees.use(Effect.succeed), layer));
-  const runs: number[][] = [];
+  const times = { ready: [], saved: [], applied: [] };
+  const works = [];
+  // All are made before any is removed, so that no run pays for writing out or deleting the files of another.
   for (let run = 0; run < RUNS; run++) {
-    // Otherwise a run would pay for writing out the files of the one before.
     execFileSync("sync");
-    let work;
-    const ready = await timed(async () => {
-      work = await Effect.runPromise(worktrees.plan(root, "Bench", null));
-      await Effect.runPromise(worktrees.setUp(work, { command: undefined, env: {}, onActivity: () => Effect.void }));
-    });
-    writeFileSync(join(work.path, `result-${run}.txt`), "result\n");
+    times.ready.push(
+      await timed(async () => {
+        works[run] = await Effect.runPromise(worktrees.plan(root, "Bench", null));
+        const options = { command: undefined, env: {}, onActivity: () => Effect.void };
+        await Effect.runPromise(worktrees.setUp(works[run], options));
+      }),
+    );
+  }
+  for (let run = 0; run < RUNS; run++) {
+    writeFileSync(join(works[run].path, `result-${run}.txt`), "result\n");
     const onMoved = (moved) =>
       Effect.sync(() => {
-        work = moved;
+        works[run] = moved;
       });
-    const saved = await timed(() => Effect.runPromise(worktrees.save(work, { title: "Bench", written: [], onMoved })));
-    runs.push([ready, saved, await timed(() => Effect.runPromise(worktrees.apply(work)))]);
+    const save = worktrees.save(works[run], { title: "Bench", written: [], onMoved });
+    times.saved.push(await timed(() => Effect.runPromise(save)));
+    while (readdirSync(join(home, "worktrees")).some((name) => name.endsWith(".removed"))) await sleep(100);
+    times.applied.push(await timed(() => Effect.runPromise(worktrees.apply(works[run]))));
   }
-  return [tracked, dependencies, ...[0, 1, 2].map((column) => median(runs.map((run) => run[column])))];
+  return [tracked, dependencies, ...Object.values(times).map(median)];
 }
 
 const rows: number[][] = [];
@@ -60,7 +68,7 @@ for (const size of SIZES) {
 }
 console.log(`${machine()}, ${execFileSync("git", ["--version"]).toString().trim()}. Medians of ${RUNS} runs.\n`);
 printTable(
-  ["Tracked files", "Files in node_modules", "Ready (ms)", "Saved and removed (ms)", "Applied (ms)"],
+  ["Tracked files", "Files in node_modules", "Ready (ms)", "Saved (ms)", "Applied (ms)"],
   rows.map((row) => row.map(figure)),
 );
 console.log(`\nTen times the files took ${figure(rows[1][2] / rows[0][2])} times as long to be ready.`);

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { mkdir, readdir, readFile, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import * as Effect from "effect/Effect";
+import * as Fiber from "effect/Fiber";
 import * as Schema from "effect/Schema";
 import * as Semaphore from "effect/Semaphore";
 import { ChildError } from "../../services/schemas/errors.ts";
@@ -30,6 +31,7 @@ const Note = Schema.Struct({
 export type Note = typeof Note.Type;
 
 const TRASH = ".removed";
+const TRASH_WAIT_MS = 1000;
 /** Adding or removing a worktree reads all the others, and trips over one that is half made. */
 export const registry = Semaphore.makeUnsafe(1);
 const emptyingTrash = Semaphore.makeUnsafe(1);
@@ -91,7 +93,10 @@ export const moveToTrash = Effect.fnUntraced(function* ({ root, path }: Place) {
 
 export const removeNote = (path: string): Step<void> => remove(`${path}.json`);
 
-/** Also deletes what an earlier Pi had no time for. `rm` is about three times as fast as Node, where there is one. */
+/**
+ * Also deletes what an earlier Pi had no time for. `rm` is about three times as fast as Node, where there is one. A
+ * large `node_modules` can still take a minute, so after a short wait the deleting goes on in the background.
+ */
 export const emptyTrash = (folder: string): Effect.Effect<void> =>
   attempt(() => readdir(folder)).pipe(
     Effect.flatMap((names) =>
@@ -102,4 +107,7 @@ export const emptyTrash = (folder: string): Effect.Effect<void> =>
     ),
     emptyingTrash.withPermit,
     Effect.ignore,
+    Effect.forkDetach,
+    Effect.flatMap((fiber) => Effect.timeoutOption(Effect.interruptible(Fiber.join(fiber)), TRASH_WAIT_MS)),
+    Effect.asVoid,
   );
