@@ -1,31 +1,61 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { example, WEB_ACCESS } from "../test/support/extensions.ts";
 import { makeHome, ROOT } from "../test/support/home.ts";
+import { until } from "../test/support/until.ts";
 
 const FOLDER = join(ROOT, ".bench");
 const PEERS = { "@tintinweb/pi-subagents": "0.19.0", "pi-subagents": "0.88.1" };
 const installed = (name: string) => join(FOLDER, "node_modules", name);
 
-/** Each package with its own call for one background child. */
-const CONTENDERS = {
-  bare: { packages: [] },
-  ours: { packages: [ROOT], spawn: (prompt) => ["subagent_spawn", { prompt }] },
+/** Each package with its own calls: for one child that has all tools, and for reading a result that was announced. */
+export const CONTENDERS = {
+  ours: {
+    packages: [ROOT],
+    spawn: (prompt, { fork = false, blocking = false, wake = false } = {}) => [
+      "subagent_spawn",
+      {
+        prompt,
+        tools: "full-tools",
+        ...(fork && { context: "fork" }),
+        ...(blocking && { wait: true }),
+        ...(wake && { wake }),
+      },
+    ],
+    read: () => ["subagent_result", { id: "sa-1" }],
+  },
   tintinweb: {
     packages: [installed("@tintinweb/pi-subagents")],
-    spawn: (prompt) => [
+    spawn: (prompt, { fork = false, blocking = false } = {}) => [
       "Agent",
-      { subagent_type: "general-purpose", prompt, description: "Bench", run_in_background: true },
+      {
+        subagent_type: "general-purpose",
+        prompt,
+        description: "Bench",
+        run_in_background: !blocking,
+        ...(fork && { inherit_context: true }),
+      },
     ],
   },
   "pi-subagents": {
     packages: [installed("pi-subagents")],
-    spawn: (task) => ["subagent", { agent: "delegate", task, async: true }],
+    spawn: (task, { fork = false, blocking = false } = {}) => [
+      "subagent",
+      { agent: "delegate", task, async: !blocking, ...(fork && { context: "fork" }) },
+    ],
   },
+  bare: { packages: [] },
 };
 
-export async function setUpContenders(names = Object.keys(CONTENDERS)) {
-  if (!Object.keys(PEERS).every((name) => existsSync(installed(name)))) {
+/** A web extension and two guards, as a user's Pi has them. */
+export const EQUIPMENT = {
+  packages: [WEB_ACCESS],
+  extensions: ["permission-gate.ts", "protected-paths.ts"].map(example),
+};
+
+export function homeFor(name, { packages = [], extensions = [] } = {}) {
+  if (!Object.keys(PEERS).every((peer) => existsSync(installed(peer)))) {
     mkdirSync(FOLDER, { recursive: true });
     writeFileSync(join(FOLDER, "package.json"), JSON.stringify({ private: true, dependencies: PEERS }));
     execFileSync("npm", ["install", "--legacy-peer-deps", "--ignore-scripts"], {
@@ -33,10 +63,22 @@ export async function setUpContenders(names = Object.keys(CONTENDERS)) {
       stdio: ["ignore", 2, 2],
     });
   }
-  return Promise.all(
-    names.map(async (name) => {
-      const { packages, spawn } = CONTENDERS[name];
-      return { name, spawn, home: await makeHome({ packages, subagents: { maxConcurrent: 32 } }) };
-    }),
-  );
+  return makeHome({
+    packages: [...CONTENDERS[name].packages, ...packages],
+    settings: { extensions },
+    subagents: { maxConcurrent: 32 },
+  });
+}
+
+export async function stopAll(pi) {
+  await pi.stop();
+  // A peer's children outlive their parent. These are only the processes that this home's Pi started.
+  for (const { pid } of pi.home.processes()) {
+    try {
+      process.kill(pid, "SIGKILL");
+    } catch {
+      // It has just ended.
+    }
+  }
+  await until(() => pi.home.processes().length === 0);
 }

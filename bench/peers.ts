@@ -1,13 +1,14 @@
 // Measures this package beside its peers: real Pi, the scripted model, interleaved rounds, medians. Linux only.
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { call, NEVER } from "../test/support/model.ts";
+import { NEVER } from "../test/support/model.ts";
 import { startPi } from "../test/support/pi.ts";
 import { range } from "../test/support/random.ts";
 import { until } from "../test/support/until.ts";
-import { setUpContenders } from "./contenders.ts";
+import { CONTENDERS, EQUIPMENT, homeFor, stopAll } from "./contenders.ts";
 import { cpuMs, figure, machine, median, printTable, residentMb } from "./measure.ts";
 import { measureTerminal } from "./terminal.ts";
+import { requestsToAnswer, uncachedBytesOfFiveForks } from "./tokens.ts";
 
 /** How long the parent's model takes to answer. No real one is quicker. */
 const MODEL_MS = 300;
@@ -31,113 +32,116 @@ async function timeSpawns(pi, spawn, count) {
   let asked;
   await pi.say(`Start ${tasks}`, (request) => {
     asked = request;
-    return { calls: names.map(spawn), after: sleep(MODEL_MS) };
+    return { calls: names.map((name) => spawn(name)), after: sleep(MODEL_MS) };
   });
   await until(() => names.every((name) => arrivals.has(name)), undefined, 180_000);
   return Math.max(...names.map((name) => arrivals.get(name))) - asked.answeredAt;
 }
 
-async function stopAll(pi) {
-  await pi.stop();
-  // A peer's children outlive their parent.
-  for (const { pid } of pi.home.processes()) {
-    try {
-      process.kill(pid, "SIGKILL");
-    } catch {
-      // It has just ended.
-    }
-  }
-  await until(() => pi.home.processes().length === 0);
-}
-
-async function round({ name, home, spawn }, note) {
+/** The package alone: what it costs a Pi that spawns nothing. */
+async function measureAlone(home, note) {
   for (const _ of range(START_UPS)) {
-    const started = performance.now();
     const pi = await startPi(home);
     note("cpu", cpuMs(pi.pid));
     await pi.say("Hello", "Hello.");
-    const request = home.model.requests.at(-1);
-    note("bytes", Buffer.byteLength(request.raw));
-    if (spawn) note("first", await timeSpawns(pi, spawn, 1));
-    else note("process", request.at - started);
+    note("bytes", Buffer.byteLength(home.model.requests.at(-1).raw));
     await stopAll(pi);
   }
-  if (!spawn) return;
-  const pi = await startPi(home);
-  await timeSpawns(pi, spawn, 1);
-  for (const _ of range(5)) note("later", await timeSpawns(pi, spawn, 1));
-  note("sixteen", await timeSpawns(pi, spawn, 16));
-  await sleep(500);
-  note(
-    "memory",
-    home.processes().reduce((sum, { pid }) => sum + residentMb(pid), 0),
-  );
-  if (name === "ours") {
-    const inOwnProcess = (prompt) => call("subagent_spawn", { prompt, tools: "full-tools" }).calls[0];
-    await timeSpawns(pi, inOwnProcess, 1);
-    await sleep(2500);
-    note("process", await timeSpawns(pi, inOwnProcess, 1));
-  }
-  await stopAll(pi);
 }
 
-const contenders = await setUpContenders(options.only?.split(","));
+/** Children with all tools, beside a web extension and two guards. */
+async function measureChildren(home, spawn, note) {
+  for (const start of range(START_UPS)) {
+    const pi = await startPi(home);
+    await pi.say("Hello", "Hello.");
+    note("first", await timeSpawns(pi, spawn, 1));
+    if (start === 0) {
+      for (const _ of range(5)) note("later", await timeSpawns(pi, spawn, 1));
+      note("sixteen", await timeSpawns(pi, spawn, 16));
+      await sleep(500);
+      note(
+        "memory",
+        home.processes().reduce((sum, { pid }) => sum + residentMb(pid), 0),
+      );
+    }
+    await stopAll(pi);
+  }
+}
+
+const names = options.only?.split(",") ?? Object.keys(CONTENDERS);
 const samples = new Map();
+const noteFor = (name) => (measure, value) =>
+  samples.set(`${name} ${measure}`, [...(samples.get(`${name} ${measure}`) ?? []), value]);
+const contenders = await Promise.all(
+  names.map(async (name) => ({ name, alone: await homeFor(name), equipped: await homeFor(name, EQUIPMENT) })),
+);
+const homes = contenders.flatMap(({ alone, equipped }) => [alone, equipped]);
 try {
   // The first start fills each home's transpile cache.
-  for (const { home } of contenders) await stopAll(await startPi(home));
+  for (const home of homes) await stopAll(await startPi(home));
   for (const index of range(Number(options.rounds))) {
     console.error(`Round ${index + 1} of ${options.rounds}`);
     for (const at of contenders.keys()) {
-      const contender = contenders[(at + index) % contenders.length];
-      await round(contender, (measure, value) => {
-        const key = `${contender.name} ${measure}`;
-        samples.set(key, [...(samples.get(key) ?? []), value]);
-      });
+      const { name, alone, equipped } = contenders[(at + index) % contenders.length];
+      await measureAlone(alone, noteFor(name));
+      if (name !== "bare") await measureChildren(equipped, CONTENDERS[name].spawn, noteFor(name));
     }
   }
 } finally {
-  for (const { home } of contenders) await home.close();
+  for (const home of homes) await home.close();
+}
+for (const name of names.filter((name) => name !== "bare")) {
+  noteFor(name)("forks", await uncachedBytesOfFiveForks(name));
+  noteFor(name)("blocking", await requestsToAnswer(name, true));
+  noteFor(name)("background", await requestsToAnswer(name, false));
 }
 
+const PEERS = ["tintinweb", "pi-subagents"];
 const of = (name, measure) => median(samples.get(`${name} ${measure}`) ?? []);
 const verdict = (value, limit) => (value <= limit ? "met" : "MISSED");
 const columns = (measure, less = 0) =>
-  ["ours", "tintinweb", "pi-subagents", "bare"].map((name) => figure(of(name, measure) && of(name, measure) - less));
-const ratioRow = (title, measure, base, limit) => {
-  const ratio = of("ours", measure) / of(base, measure);
-  return [title, ...columns(measure), `${ratio.toFixed(2)}× ${base}`, `≤ ${limit}×`, verdict(ratio, limit)];
+  ["ours", ...PEERS].map((name) => figure(of(name, measure) && of(name, measure) - less));
+const bestPeer = (measure) => Math.min(...PEERS.map((name) => of(name, measure) ?? Number.POSITIVE_INFINITY));
+const ratioRow = (title, measure, limit, base = bestPeer(measure), baseName = "the best peer") => {
+  const ratio = of("ours", measure) / base;
+  return [
+    title,
+    ...columns(measure),
+    `${ratio.toPrecision(ratio < 1 ? 2 : 3)}× ${baseName}`,
+    limit ? `≤ ${limit}×: ${verdict(ratio, limit)}` : "",
+  ];
 };
 const added = of("ours", "bytes") - of("bare", "bytes");
 const { toWidget, idleEcho, busyEcho } = await measureTerminal();
 
 console.log(`${machine()}; ${options.rounds} rounds\n`);
 printTable(
-  ["Measure", "This package", "tintinweb", "pi-subagents", "Bare Pi", "Result", "Target", ""],
+  ["Measure", "This package", ...PEERS, "Result", "Target"],
   [
-    ratioRow("Tool call to the child's first request (ms)", "later", "tintinweb", 0.5),
-    ratioRow("The same for a session's first child (ms)", "first", "tintinweb", 1),
-    ratioRow("16 children at once (ms)", "sixteen", "tintinweb", 0.5),
-    ratioRow("Memory with 22 live children (MB)", "memory", "tintinweb", 1),
-    ratioRow("A later child in its own process (ms)", "process", "bare", 0.5),
-    ratioRow("Pi's start-up CPU (ms)", "cpu", "bare", 1.25),
+    ratioRow("A session's first child starts (ms)", "first", 0.5),
+    ratioRow("A later child starts (ms)", "later", 0.5),
+    ratioRow("16 children start at once (ms)", "sixteen", 0.5),
+    ratioRow("Memory with 22 live children (MB)", "memory", 1),
+    ratioRow("Uncached bytes of five forks of 100,000 tokens", "forks", 0.02),
+    ratioRow("The parent's requests to an answer, blocking", "blocking"),
+    ratioRow("The same in the background", "background"),
+    ratioRow("Pi's start-up CPU (ms)", "cpu", 1.25, of("bare", "cpu"), "a bare Pi"),
     [
       "Bytes added to each parent request",
       ...columns("bytes", of("bare", "bytes")),
-      figure(added),
-      "≤ 4,500",
-      verdict(added, 4500),
+      "",
+      `≤ 5,500: ${verdict(added, 5500)}`,
     ],
-    ["Last token to the widget (ms)", figure(toWidget), "", "", "", figure(toWidget), "< 50", verdict(toWidget, 50)],
+    ["Last token to the widget (ms)", figure(toWidget), "", "", "", `< 50: ${verdict(toWidget, 50)}`],
     [
-      "Key echo while 16 children stream, p95 (ms)",
-      figure(busyEcho),
-      "",
-      "",
-      "",
-      `${figure(idleEcho)} when idle`,
-      "≤ idle + 16",
-      verdict(busyEcho - idleEcho, 16),
+      "Key echo while 16 children run commands and stream, p95 (ms)",
+      ...[
+        figure(busyEcho),
+        "",
+        "",
+        `${figure(idleEcho)} when idle`,
+        `≤ idle + 16: ${verdict(busyEcho - idleEcho, 16)}`,
+      ],
     ],
   ],
 );

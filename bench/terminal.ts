@@ -1,13 +1,14 @@
 // The two measures that need a real terminal.
 import { setTimeout as sleep } from "node:timers/promises";
-import { makeHome } from "../test/support/home.ts";
 import { gate } from "../test/support/model.ts";
 import { range } from "../test/support/random.ts";
 import { startTerminal } from "../test/support/terminal.ts";
 import { until } from "../test/support/until.ts";
+import { EQUIPMENT, homeFor } from "./contenders.ts";
 import { median, percentile } from "./measure.ts";
 
 const TOKEN_GAP_MS = 20;
+const TOKENS_PER_TURN = 50;
 
 async function echoTimes(terminal) {
   const times = [];
@@ -28,7 +29,7 @@ async function echoTimes(terminal) {
 }
 
 export async function measureTerminal() {
-  const home = await makeHome({ subagents: { maxConcurrent: 32 } });
+  const home = await homeFor("ours", EQUIPMENT);
   try {
     const terminal = await startTerminal(home);
     const idleEcho = percentile(await echoTimes(terminal), 0.95);
@@ -45,11 +46,17 @@ export async function measureTerminal() {
     }
 
     async function* tokens() {
-      for (;;) yield await sleep(TOKEN_GAP_MS, "word ");
+      for (const _ of range(TOKENS_PER_TURN)) yield await sleep(TOKEN_GAP_MS, "word ");
     }
-    home.model.otherwise = () => ({ text: tokens() });
+    // Each command is another, or the child would be ended as a loop.
+    let commands = 0;
+    home.model.records = false;
+    home.model.otherwise = () => ({
+      text: tokens(),
+      calls: [["bash", { command: `seq ${++commands} ${commands + 500}` }]],
+    });
     terminal.submit(
-      `/subagent-batch ${range(16)
+      `/subagent-batch --tools full-tools ${range(16)
         .map((index) => `Stream ${index}`)
         .join(" | ")}`,
     );

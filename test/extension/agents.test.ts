@@ -55,6 +55,28 @@ it("runs named agents from files, and one bad file affects no other", async () =
   );
 });
 
+it("gives an agent its skills and its worktree, and keeps the agent's calls to the user's models", async () => {
+  const files = {
+    "agent/agents/pickler.md": agent("tools: Write\nisolation: worktree\nskills: pickle\neffort: high\nmemory: user"),
+    "agent/skills/pickle/SKILL.md": "---\nname: pickle\ndescription: Pickles\n---\nUse vinegar.",
+    "project/jar.txt": "mine",
+  };
+  const pi = await freshPi({ files, settings: { enabledModels: ["scripted/main"] } });
+  pi.home.commitAll();
+  const task = pi.model.on("Pickle", call("write", { path: "jar.txt", content: "theirs" }), "Done.");
+  expect(await pi.run(task, { agent: "pickler", worktree: false })).toMatchObject({
+    branch: "subagent/pickle",
+    thinking: "high",
+  });
+  expect([pi.home.read("project/jar.txt"), pi.model.requestsFor(task)[0].system.includes("Use vinegar.")]).toEqual([
+    "mine",
+    true,
+  ]);
+  expect(await pi.command("/subagent-diagnostics")).toMatch(/pickler\.md\s+Ignored keys: memory/);
+  await expect(pi.spawn("x", { model: "other" })).rejects.toThrow("scripted/main");
+  expect(await pi.command("/subagent-spawn --model other Mine")).toContain("scripted/other");
+});
+
 describe("a project's own files", () => {
   const files = {
     "project/.pi/subagents.json": { defaultTools: "full-tools" },

@@ -8,6 +8,7 @@ import {
   reporting,
   resultsOf,
   startSearchEngine,
+  TOOL_SWITCH,
   WEB_ACCESS,
 } from "../support/extensions.ts";
 import { freshHome, freshPi } from "../support/fixtures.ts";
@@ -69,15 +70,13 @@ it.each(["eager", "dynamic"])(
 );
 
 it("maps WebSearch and WebFetch to what is installed, and leaves out a web tool that the user switched off", async () => {
-  const off =
-    'export default (pi) => pi.registerCommand("off", { handler: async (name) => pi.setActiveTools(pi.getActiveTools().filter((tool) => tool !== name)) });';
-  const files = { "agent/agents/surfer.md": "---\ntools: WebSearch, WebFetch\n---", "agent/extensions/off.ts": off };
+  const files = { "agent/agents/surfer.md": "---\ntools: WebSearch, WebFetch\n---", ...TOOL_SWITCH };
   const { pi } = await webPi({ toolActivation: "eager" }, { files, subagents: { runner: "process" } });
   expect((await pi.run("Surf", { agent: "surfer" })).activeTools).toEqual(
     expect.arrayContaining(["web_search", "fetch_content"]),
   );
   expect(await resultsOf(pi, [search("quinces")])).toEqual([expect.stringContaining("All about quinces")]);
-  await pi.command("/off fetch_content");
+  await pi.command("/test-tools subagent_spawn web_search");
   const { activeTools } = await pi.run("Read");
   expect([activeTools.includes("web_search"), activeTools.includes("fetch_content")]).toEqual([true, false]);
 });

@@ -1,6 +1,8 @@
 import { chmodSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { expect, it } from "vitest";
-import { CONTROLS, freshHome } from "../support/fixtures.ts";
+import { example, reporting, startSearchEngine, TOOL_SWITCH, WEB_ACCESS } from "../support/extensions.ts";
+import { freshHome } from "../support/fixtures.ts";
+import { ROOT } from "../support/home.ts";
 import { call, NEVER } from "../support/model.ts";
 import { startPi } from "../support/pi.ts";
 import { until } from "../support/until.ts";
@@ -9,7 +11,7 @@ const OPTIONS = { worktree: true, tools: "full-tools" };
 
 /** A repository with no git identity, a commit hook that fails, and an uncommitted change. */
 async function repositoryPi(runner) {
-  const home = await freshHome({ subagents: { runner }, files: { ...CONTROLS, "project/file.txt": "original" } });
+  const home = await freshHome({ subagents: { runner }, files: { "project/file.txt": "original" } });
   home.commitAll();
   home.git("config", "user.useConfigOnly", "true");
   chmodSync(home.write("project/.git/hooks/pre-commit", "#!/bin/sh\nexit 1\n"), 0o755);
@@ -30,21 +32,24 @@ it.each(["process", "in-process"])(
       { prompt: editing(pi, "Done", "Ok") },
       { prompt: editing(pi, "Cancelled", NEVER) },
       { prompt: editing(pi, "Late", NEVER), timeoutMs: 4000 },
-      { prompt: editing(pi, "Reloaded", NEVER) },
+      { prompt: editing(pi, "Quit", NEVER) },
     ];
-    expect(
-      (await pi.tool("subagent_batch", { subagents: subagents.map((item) => ({ ...item, ...OPTIONS })) })).text,
-    ).toContain("Uncommitted changes were left out");
+    await pi.tool("subagent_batch", { subagents: subagents.map((item) => ({ ...item, ...OPTIONS })) });
     await edited(pi, "Cancelled");
     await pi.tool("subagent_cancel", { id: "sa-2" });
-    await Promise.all([pi.ended("sa-1"), pi.ended("sa-3"), edited(pi, "Reloaded")]);
-    await pi.command("/test-reload");
+    await Promise.all([pi.ended("sa-1"), pi.ended("sa-3"), edited(pi, "Quit")]);
+    await pi.quit();
 
-    const records = (await pi.tool("subagent_list")).subagents.toSorted(
+    const records = (await (await startPi(home, ["-c"])).tool("subagent_list")).subagents.toSorted(
       (a, b) => a.createdAt - b.createdAt || a.id.localeCompare(b.id),
     );
     expect(records.map(({ stopReason }) => stopReason)).toEqual(["stop", "cancelled", "run_timeout", "shutdown"]);
-    for (const { label, branch, worktree } of records) {
+    for (const { label, branch, worktree, changes } of records) {
+      expect(branch).toBe(`subagent/${label.toLowerCase()}`);
+      expect(changes).toEqual([
+        { path: "file.txt", added: 1, removed: 1 },
+        { path: "new.txt", added: 1, removed: 0 },
+      ]);
       expect([home.git("show", `${branch}:file.txt`), home.git("show", `${branch}:new.txt`), worktree]).toEqual([
         label,
         label,
@@ -87,21 +92,168 @@ it("makes no branch without changes, guards the checkout, and continues from a b
   expect((await pi.ended((await pi.tool("subagent_send", { id, message: "Third" })).id)).event).toBe("completed");
 });
 
-it("keeps the worktree, and says where, when the work cannot be committed or Pi is killed", async () => {
+it("keeps the worktree, and says where, when it holds an ignored file that the child wrote", async () => {
   const pi = await repositoryPi("in-process");
-  const locking = pi.model.on(
-    "Lock",
-    call("bash", { command: "echo kept > new.txt; touch $(git rev-parse --git-dir)/index.lock" }),
-    "Ok",
+  pi.home.write("project/.gitignore", "out/\n");
+  const { id, worktree } = await pi.run(
+    pi.model.on("Report", call("write", { path: "out/findings.md", content: "kept" }), "Ok"),
+    OPTIONS,
   );
-  const locked = await pi.run(locking, OPTIONS);
-  expect(readFileSync(`${locked.worktree}/new.txt`, "utf8")).toBe("kept\n");
-  const id = await pi.spawn(editing(pi, "Killed", NEVER), OPTIONS);
-  await edited(pi, "Killed");
-  await pi.stop("SIGKILL");
-  const { state, worktree, text } = await (await startPi(pi.home, ["-c"])).tool("subagent_result", { id });
-  expect([state, existsSync(`${worktree}/new.txt`), text.includes(worktree)]).toEqual(["orphaned", true, true]);
+  expect(readFileSync(`${worktree}/out/findings.md`, "utf8")).toBe("kept");
+  expect((await pi.tool("subagent_result", { id })).text).toMatch(
+    new RegExp(`kept at ${worktree}.*out/findings.md`, "s"),
+  );
+  await pi.tool("subagent_apply", { id, discard: true });
+  expect(existsSync(worktree)).toBe(false);
 });
+
+it("saves the work of a killed Pi's child when the session is opened, and resumes it in the same folder", async () => {
+  const first = await repositoryPi("in-process");
+  const id = await first.spawn(editing(first, "Killed", NEVER), OPTIONS);
+  await edited(first, "Killed");
+  const before = await first.tool("subagent_status", { id });
+  await first.stop("SIGKILL");
+  const pi = await startPi(first.home, ["-c"]);
+  await expect
+    .poll(() => pi.tool("subagent_status", { id }))
+    .toMatchObject({ state: "orphaned", worktree: null, branch: before.branch });
+  pi.model.on("Killed", call("bash", { command: "pwd; cat new.txt" }), ({ last }) => last);
+  await pi.command("/subagent-resume");
+  expect(await pi.ended("sa-2")).toMatchObject({
+    status: { branch: before.branch },
+    outcome: { result: `${before.worktree}\nKilled` },
+  });
+});
+
+it("plays the Wayfinder story: uncommitted tickets, web research, and a branch of its own for each finding", async () => {
+  const files = { "project/README.md": "A project" };
+  const settings = { extensions: ["permission-gate.ts", "protected-paths.ts"].map(example) };
+  const home = await freshHome({ packages: [ROOT, WEB_ACCESS], settings, files });
+  await startSearchEngine(home);
+  home.commitAll();
+  const pi = await startPi(home);
+  const names = ["plums", "pears", "figs"];
+  await pi.say("Write the tickets", {
+    calls: names.map((name) => ["write", { path: `tickets/${name}.md`, content: name }]),
+  });
+  const status = home.git("status", "--porcelain");
+  const subagents = names.map((name) => ({
+    ...OPTIONS,
+    prompt: pi.model.on(
+      `Research tickets/${name}.md`,
+      call("read", { path: `tickets/${name}.md` }),
+      ({ last }) => call("web_search", { query: last }),
+      ({ last }) => call("write", { path: `research/${name}.md`, content: last }),
+      call("bash", { command: `git switch -c research/${name}` }),
+      "Written.",
+    ),
+  }));
+  const { results, text } = await pi.tool("subagent_batch", { subagents, wait: true });
+  expect(results.map(({ branch }) => branch)).toEqual(names.map((name) => `research/${name}`));
+  for (const name of names) {
+    expect(home.git("diff", "--name-only", "main", `research/${name}`)).toBe(`research/${name}.md`);
+    expect(home.git("show", `research/${name}:research/${name}.md`)).toContain(`All about ${name}`);
+  }
+  expect(text).toMatch(
+    /Changed "research\/plums.md" \+\d+ -0.\nTo merge its changes .* call subagent_apply with id sa-1/,
+  );
+  expect([home.git("status", "--porcelain"), home.git("branch", "--show-current")]).toEqual([status, "main"]);
+  expect((await pi.tool("subagent_clear", { ids: ["sa-1"] })).text).toContain("never applied stays on: research/plums");
+});
+
+it("lets three workers run the tests on uncommitted work, and applies their changes one after another", async () => {
+  const files = {
+    "project/.gitignore": "node_modules/\n",
+    "project/node_modules/lib/index.js": "module.exports = 'tests pass';",
+    "project/list.txt": "a\n\n\nb\n\n\nc\n",
+  };
+  const home = await freshHome({ files: { ...files, ...TOOL_SWITCH } });
+  home.commitAll();
+  home.write("project/test.js", "console.log(require('lib'));");
+  home.write("project/list.txt", "a\n\n\nb\n\n\nc\n\n\ndraft\n");
+  const pi = await startPi(home);
+  const edit = (line, to) => ["edit", { path: "list.txt", edits: [{ oldText: `${line}\n\n`, newText: `${to}\n\n` }] }];
+  const subagents = [
+    ["a", "A"],
+    ["b", "B"],
+    ["c", "C"],
+    ["a", "other"],
+  ].map(([line, to]) => ({
+    ...OPTIONS,
+    prompt: reporting(pi.model, `Make ${to}`, edit(line, to), ["bash", { command: "node test.js" }]),
+  }));
+  const { results } = await pi.tool("subagent_batch", { subagents, wait: true });
+  expect(results.map(({ result }) => JSON.parse(result)[1])).toEqual(Array(4).fill("tests pass"));
+
+  await pi.command("/test-tools read subagent_apply");
+  expect(await pi.tool("subagent_apply", { id: "sa-1" })).toMatchObject({
+    isError: true,
+    text: expect.stringContaining("edit or write"),
+  });
+  await pi.command("/test-tools edit subagent_apply");
+  for (const id of ["sa-1", "sa-2", "sa-3"])
+    expect((await pi.tool("subagent_apply", { id })).changes).toEqual([{ path: "list.txt", added: 1, removed: 1 }]);
+  expect(await pi.tool("subagent_apply", { id: "sa-4" })).toMatchObject({
+    isError: true,
+    text: expect.stringContaining("list.txt"),
+  });
+  expect(home.read("project/list.txt")).toBe("A\n\n\nB\n\n\nC\n\n\ndraft\n");
+  expect([home.git("diff", "--cached"), home.git("rev-list", "--count", "HEAD")]).toEqual(["", "1"]);
+});
+
+it("runs worktreeSetup as the child's activity, outside the start timeout, and says what is missing", async () => {
+  const subagents = {
+    startupTimeoutMs: 5000,
+    worktreeSetup: "until [ -e $HOME/go ]; do sleep 0.05; done; echo built > built.txt",
+  };
+  const files = {
+    "above/repo/.gitignore": ".env\n",
+    "above/repo/.env": "secret",
+    "above/AGENTS.md": "A rule from above.",
+  };
+  const home = await freshHome({ subagents, files });
+  for (const args of [
+    ["init", "-q"],
+    ["add", "-A"],
+    ["commit", "-qm", "Start"],
+  ])
+    home.git("-C", "../above/repo", ...args);
+  const pi = await startPi(home);
+  const id = await pi.spawn(reporting(pi.model, "Look", ["read", { path: "built.txt" }]), {
+    ...OPTIONS,
+    cwd: "../above/repo",
+  });
+  await expect.poll(async () => (await pi.tool("subagent_status", { id })).lastEvent).toContain("until [");
+  await new Promise((resolve) => setTimeout(resolve, subagents.startupTimeoutMs));
+  home.write("go", "");
+  expect((await pi.ended(id)).outcome.result).toBe('["built"]');
+  expect(pi.model.requestsFor("Look")[0]).toMatchObject({
+    last: expect.stringMatching(/not in your worktree: "\.env"/),
+    system: expect.stringContaining("A rule from above."),
+  });
+});
+
+it.each(["in-process", "process"])(
+  "counts what a failed child's edits did in the shared checkout, on the %s runner",
+  async (runner) => {
+    const pi = await repositoryPi(runner);
+    const calls = [
+      ["write", { path: "docs/new.md", content: "one\ntwo\n" }],
+      ["edit", { path: "file.txt", edits: [{ oldText: "draft", newText: "text" }] }],
+    ];
+    const { id } = await pi.run(pi.model.on("Fail late", { calls }, { status: 400 }), { tools: "full-tools" });
+    const { state, changes, text } = await pi.tool("subagent_result", { id });
+    expect([state, changes.toSorted((a, b) => a.path.localeCompare(b.path))]).toEqual([
+      "failed",
+      [
+        { path: "docs/new.md", added: 2, removed: 0 },
+        { path: "file.txt", added: 1, removed: 1 },
+      ],
+    ]);
+    expect(text).toContain("Changed 2 files, +3 -1");
+    expect((await pi.run("Only read")).changes).toBeNull();
+  },
+);
 
 it("cancels a checkout that hangs, and leaves nothing of it", async () => {
   const pi = await repositoryPi("in-process");

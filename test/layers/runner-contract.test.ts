@@ -188,6 +188,26 @@ describe.each(["in-process", "process"])("the %s runner", (runner) => {
     });
   });
 
+  it("warns a looping child once, then has it report, and lets it be continued", async () => {
+    const task = model.on("Spin", ({ last }) => (last.includes("Report now") ? "I am stuck" : call("ls")));
+    const done = await pi.run(task);
+    expect(done).toMatchObject({ state: "completed", stopReason: "loop", result: "I am stuck", turns: 13 });
+    expect(model.requestsFor(task).filter(({ last }) => last.includes("Try another way"))).toHaveLength(1);
+    const { id } = await pi.tool("subagent_send", {
+      id: done.id,
+      message: model.on("Unstick", call("read", { path: "notes.txt" }), ({ last }) => last),
+    });
+    expect((await pi.ended(id)).outcome).toMatchObject({ stopReason: "stop", result: "the secret is plum\n" });
+  });
+
+  it.each([
+    ["The cause is a stale cache.", "Done, see above.", "The cause is a stale cache.\n\nDone, see above."],
+    ["A finding. ".repeat(40), "Done.", `${"A finding. ".repeat(40).trim()}\n\nDone.`],
+    ["I will look.", "The cause is a stale cache.", "The cause is a stale cache."],
+  ])("gives back a report that stood beside the last tool call (%#)", async (beside, last, result) => {
+    expect((await pi.run(model.on(`Report ${last}`, { ...call("ls"), text: beside }, last))).result).toBe(result);
+  });
+
   it.each(["stop", "length"])("holds the turn limit when tool calls come with the reason %s", async (finish) => {
     const task = model.on(`Loop on ${finish}`, { ...call("ls"), text: "Next", finish });
     expect(await pi.run(task, { maxTurns: 2 })).toMatchObject({ state: "failed", partial: "Next" });

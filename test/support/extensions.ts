@@ -8,6 +8,12 @@ import { until } from "./until.ts";
 export const example = (name) => join(ROOT, "node_modules/@earendil-works/pi-coding-agent/examples/extensions", name);
 export const WEB_ACCESS = join(ROOT, "node_modules/pi-web-access");
 
+/** `/test-tools a b` switches off every other tool of the parent, as plan mode or `/tools` would. */
+export const TOOL_SWITCH = {
+  "agent/extensions/switch.ts":
+    'export default (pi) => pi.registerCommand("test-tools", { handler: async (names) => pi.setActiveTools(names.split(" ")) });',
+};
+
 /** A SearXNG that finds one page for each query, and the settings that point pi-web-access at it. */
 export async function startSearchEngine(home, settings = {}) {
   const queries = [];

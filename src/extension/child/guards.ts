@@ -2,12 +2,12 @@
 // check runs nothing.
 import { stat } from "node:fs/promises";
 import type { ExtensionAPI, ToolCallEvent } from "@earendil-works/pi-coding-agent";
-import { isInside, realPath } from "../../layers/files.ts";
 import type { ParentLink } from "../../layers/lending/link.ts";
 import { placesOf } from "../../layers/pi-internals/tool-paths.ts";
+import { isClosed } from "../../layers/write-boundary.ts";
 import { field } from "../../services/rules/field.ts";
 import { SUBMIT_TOOL } from "../../services/rules/outcome.ts";
-import type { ChildConfig, WriteBoundary } from "../../services/schemas/plan.ts";
+import type { ChildConfig } from "../../services/schemas/plan.ts";
 import { hardened, refusalOf } from "../../services/shell/check.ts";
 import { REFUSALS } from "../../services/wording/child.ts";
 
@@ -16,15 +16,6 @@ const MOST_MEGABYTES = 32;
 const IMAGE = /\.(png|jpe?g|gif|webp|bmp)$/i;
 
 type Reason = string | undefined;
-
-/** A task, or a fork's history, often names files by their path in the user's checkout. */
-function boundaryRefusal(places: ReadonlyArray<string>, { closed, worktree }: WriteBoundary): Reason {
-  const isClosed = (place: string): boolean => {
-    const holds = (folder: string): boolean => isInside(realPath(folder), realPath(place));
-    return !holds(worktree) && closed.some(holds);
-  };
-  return places.some(isClosed) ? REFUSALS.outsideWorktree(worktree) : undefined;
-}
 
 /** A child shares the user's Pi. Opening a pipe would hang one of its few file threads, and a huge file its screen. */
 async function fileRefusal(tool: string, places: ReadonlyArray<string>): Promise<Reason> {
@@ -50,10 +41,10 @@ async function ownRefusal({ toolName, input }: ToolCallEvent, cwd: string, confi
   if (toolName === "read" && !(isRange(field(input, "offset")) && isRange(field(input, "limit"))))
     return REFUSALS.range;
   const places = await placesOf(String(field(input, "path") ?? "."), cwd);
-  const writes = toolName === "edit" || toolName === "write";
-  return (
-    (writes && config.writeBoundary && boundaryRefusal(places, config.writeBoundary)) || fileRefusal(toolName, places)
-  );
+  const boundary = toolName === "edit" || toolName === "write" ? config.writeBoundary : null;
+  // A task, or a fork's history, often names files by their path in the user's checkout.
+  if (boundary && places.some((place) => isClosed(place, boundary))) return REFUSALS.outsideWorktree(boundary.worktree);
+  return fileRefusal(toolName, places);
 }
 
 export function guardCalls(pi: ExtensionAPI, config: ChildConfig, link: ParentLink, isLastTurn: () => boolean): void {

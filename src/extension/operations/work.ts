@@ -2,19 +2,26 @@
 import * as Effect from "effect/Effect";
 import type { App } from "../../layers/app.ts";
 import { Pi } from "../../layers/pi.ts";
+import { isClosed } from "../../layers/write-boundary.ts";
 import { Ledger } from "../../services/ledger.ts";
 import { type Refusal, refuse } from "../../services/schemas/errors.ts";
 import { isActive } from "../../services/schemas/record.ts";
 import type { Applied } from "../../services/schemas/replies.ts";
 import type { Work } from "../../services/schemas/work.ts";
 import { Supervisor } from "../../services/supervisor.ts";
+import { REFUSALS } from "../../services/wording/child.ts";
 import { Worktrees } from "../../services/worktrees.ts";
 
 /** Applying is a write, so plan mode or a read-only profile forbids it. The user's own commands need no such leave. */
-export const requireWritingParent: Effect.Effect<void, Refusal, Pi> = Effect.gen(function* () {
-  const active = yield* (yield* Pi).port.use(({ api }) => api.getActiveTools());
+export const requireLeaveToWrite = Effect.fnUntraced(function* (id: string): Effect.fn.Return<void, Refusal, App> {
+  const { port, asChild } = yield* Pi;
+  const active = yield* port.use(({ api }) => api.getActiveTools());
   if (!active.includes("edit") && !active.includes("write"))
     return yield* refuse("This needs the edit or write tool, and neither is active. The user can run /subagent-apply.");
+  const { work } = yield* (yield* Ledger).get(id);
+  const boundary = asChild?.config.writeBoundary;
+  if (work && boundary && isClosed(work.root, boundary))
+    return yield* refuse(REFUSALS.outsideWorktree(boundary.worktree));
 });
 
 const workOf = Effect.fnUntraced(function* (id: string): Effect.fn.Return<Work, Refusal, App> {

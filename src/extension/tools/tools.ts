@@ -33,7 +33,7 @@ import { PARAMETER_DESCRIPTIONS } from "../../services/wording/tools.ts";
 import { clear, list, listAgents, status } from "../operations/records.ts";
 import { send, spawn, spawnBatch } from "../operations/spawn.ts";
 import { type WaitRequest, wait } from "../operations/wait.ts";
-import { applyWork, discardWork, requireWritingParent } from "../operations/work.ts";
+import { applyWork, discardWork, requireLeaveToWrite } from "../operations/work.ts";
 import type { CurrentSession } from "../session.ts";
 import type { Steered } from "../steering.ts";
 import { unwrap, wrapIfInvalid } from "./batch-items.ts";
@@ -168,7 +168,7 @@ const TOOLS = [
     parameters: Schema.Struct({ id, discard: flag }),
     output: Applied,
     run: Effect.fnUntraced(function* ({ id, discard }) {
-      yield* requireWritingParent;
+      yield* requireLeaveToWrite(id);
       const data = yield* discard ? discardWork(id) : applyWork(id);
       return { data, text: appliedText(data) };
     }),

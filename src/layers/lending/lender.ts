@@ -115,6 +115,7 @@ export const lend = Effect.fnUntraced(function* (
   }
 
   async function isAllowed(tool: string): Promise<boolean> {
+    if (tool === "subagent_apply") return (await isAllowed("edit")) || isAllowed("write");
     if (tool === SUBMIT_TOOL || SUBAGENT_TOOLS.includes(tool)) return true;
     await lease.acquire();
     if (!PI_TOOLS.includes(tool) && !session.getToolDefinition(tool)) await serversConnected(session);

@@ -1,7 +1,8 @@
 import { type AssistantMessage, isRetryableAssistantError, type ProviderResponse } from "@earendil-works/pi-ai";
 
 const RATE_LIMIT = /\b429\b|rate.?limit|too many requests|throttl|resource.?exhausted/i;
-const SPENT_QUOTA = /usage.?limit|PerDay|per day/i;
+/** Pi words every 429 of Codex as a usage limit. One that really is names the plan, or when it ends. */
+const SPENT_QUOTA = /usage limit \(|Try again in ~\d\d+ min|usage_limit_reached|PerDay|per day/i;
 
 function retryAfterMs(headers: ProviderResponse["headers"], error: string, now: number): number | undefined {
   const header = headers["retry-after"] ?? "";
