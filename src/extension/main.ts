@@ -11,15 +11,16 @@ import { registerRenderers } from "./screen/renderers.ts";
 import { type CurrentSession, trackSession } from "./session.ts";
 import { watchSteering } from "./steering.ts";
 import { registerTools } from "./tools/tools.ts";
+import { warmUp } from "./warm-up.ts";
 
 const OUTDATED =
   "pi-subagent-inbox has changed on disk, and this Pi still runs the version that it started with. Restart Pi to use the new one.";
 
 /** A Pi that can start children: the user's own, or a child that has levels left. */
 function actAsParent(pi: ExtensionAPI, origin: Origin, place: Place, asChild: Setting["asChild"]): CurrentSession {
-  const childExtension: Pi["Service"]["childExtension"] = (config, link, processes) => (child) => {
-    if (config.levels > 0) actAsParent(child, origin, "in-process", () => ({ config, link }));
-    child.on("session_start", (_event, ctx) => actAsChild(child, ctx, { config, link, processes }));
+  const childExtension: Pi["Service"]["childExtension"] = (setting) => (child) => {
+    if (setting.config.levels > 0) actAsParent(child, origin, "in-process", () => setting);
+    return actAsChild(child, setting);
   };
   const session = trackSession(pi, { ...origin, asChild, childExtension }, place === "top");
   const steered = watchSteering(pi);
@@ -40,5 +41,6 @@ export function activate(pi: ExtensionAPI, { outdated, ...origin }: Origin & { r
   const session = actAsParent(pi, origin, "top", () => undefined);
   registerCommands(pi, session);
   registerRenderers(pi);
+  warmUp(pi, session);
   if (outdated) pi.on("session_start", () => session().screen.say(OUTDATED, "warning"));
 }

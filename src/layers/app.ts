@@ -35,7 +35,7 @@ import { transcriptsLayer } from "./transcripts.ts";
 import { worktreesLayer } from "./worktrees/worktrees.ts";
 
 type Core = Supervisor | Ledger | Notifier | Dialogs | ParentActivity;
-export type App = Core | Planner | Labeler | Transcripts | Worktrees | Settings | Agents | Host | Pi;
+export type App = Core | Runner | Planner | Labeler | Transcripts | Worktrees | Settings | Agents | Host | Pi;
 
 /** The services that hold state and know nothing of Pi. Tests give it fakes for what it needs. */
 export const CoreLive: Layer.Layer<Core, never, Host | Runner | Transcripts | Worktrees | Settings> = NotifierLive.pipe(
@@ -48,7 +48,7 @@ export const CoreLive: Layer.Layer<Core, never, Host | Runner | Transcripts | Wo
 
 export const appLayer = (pi: Pi["Service"]): Layer.Layer<App> =>
   Layer.mergeAll(CoreLive, PlannerLive, labelerLayer(pi.cwd)).pipe(
-    Layer.provide(Layer.provide(RunnerLive, RateLimitsLive)),
+    Layer.provideMerge(Layer.provide(RunnerLive, RateLimitsLive)),
     Layer.provideMerge([
       worktreesLayer(join(getAgentDir(), "subagent-worktrees")),
       transcriptsLayer(() => transcriptFolder(pi.sessionManager)),

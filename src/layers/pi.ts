@@ -7,7 +7,7 @@ import type { Finished } from "../services/schemas/record.ts";
 import type { Lease } from "./lending/lease.ts";
 import type { ParentLink } from "./lending/link.ts";
 import { asParent } from "./pi-internals/redirect.ts";
-import type { ProcessTracker } from "./processes/tracker.ts";
+import type { ChildSetting } from "./runner/child-setting.ts";
 
 /** What only the screen can see or show. */
 export interface Surface {
@@ -89,6 +89,6 @@ export class Pi extends Context.Service<
     /** How the agent's latest run changed its system prompt and tools on their way to the model. */
     promptOverrides: { readonly forceSystemPrompt?: string | undefined; readonly hiddenTools?: string[] };
     /** This package as it runs inside an in-process child. */
-    childExtension(config: ChildConfig, link: ParentLink, processes: ProcessTracker): ExtensionFactory;
+    childExtension(setting: ChildSetting): ExtensionFactory;
   }
 >()("subagent-inbox/Pi") {}

@@ -26,7 +26,7 @@ export interface Child {
 export class Runner extends Context.Service<
   Runner,
   {
-    /** Opens a child on its transcript. Closing the scope ends it and all that it started. */
-    open(plan: Plan, transcript: string, observer: Observer): Effect.Effect<Child, ChildError, Scope.Scope>;
+    /** Opens a child on its transcript file, or without one in memory. Closing the scope ends it and all that it started. */
+    open(plan: Plan, transcript: string | undefined, observer: Observer): Effect.Effect<Child, ChildError, Scope.Scope>;
   }
 >()("subagent-inbox/Runner") {}

@@ -1,6 +1,12 @@
 // Pins what src/layers/pi-internals assumes about Pi, where no other test would name the cause.
 import { homedir } from "node:os";
-import { AgentSession, ExtensionRunner, ModelRuntime, SessionManager } from "@earendil-works/pi-coding-agent";
+import {
+  AgentSession,
+  DefaultResourceLoader,
+  ExtensionRunner,
+  ModelRuntime,
+  SessionManager,
+} from "@earendil-works/pi-coding-agent";
 import { TuiMainScreen } from "@earendil-works/pi-tui";
 import { expect, it } from "vitest";
 import { placesOf } from "../../src/layers/pi-internals/tool-paths.ts";
@@ -11,6 +17,7 @@ it.each([
   ...["getActiveToolNames", "reload"].map((name) => ["AgentSession", name, AgentSession]),
   ...["createContext", "invalidate", "emitToolCall"].map((name) => ["ExtensionRunner", name, ExtensionRunner]),
   ...["streamSimple", "resolveModel", "hasConfiguredAuth"].map((name) => ["ModelRuntime", name, ModelRuntime]),
+  ["DefaultResourceLoader", "loadExtensionFactories", DefaultResourceLoader],
   ["SessionManager", "_persist", SessionManager],
   ["the TUI", "getFocusedComponent", TuiMainScreen],
 ])("%s still has %s", (_class, name, { prototype }) => {

@@ -10,7 +10,8 @@ import type { Origin, Pi } from "../../layers/pi.ts";
 import { findAgentSession } from "../../layers/pi-internals/agent-session.ts";
 import { takeOverRequests } from "../../layers/pi-internals/model-runtime.ts";
 import { trackProcesses } from "../../layers/processes/tracker.ts";
-import { BUILD_VARIABLE, LEVELS_FLAG, STAND_IN_MODEL } from "../../layers/runner/command-line.ts";
+import { shellOf } from "../../layers/runner/child-setting.ts";
+import { BUILD_VARIABLE, LEVELS_FLAG, READY_COMMAND, STAND_IN_MODEL } from "../../layers/runner/command-line.ts";
 import { findConfig } from "../../layers/transcripts.ts";
 import { actAsChild } from "./child.ts";
 
@@ -48,7 +49,10 @@ export function joinParent(pi: ExtensionAPI, { build }: Origin): () => Pi["Servi
     pi.unregisterProvider(STAND_IN_MODEL.provider);
     const requests = requestsThrough(link, config.cacheKey, () => session.extensionRunner.createContext());
     takeOverRequests(session, requests, model, thinking);
-    await actAsChild(pi, ctx, { config, link, processes: Effect.runSync(Scope.provide(trackProcesses, scope)) });
+    const processes = Effect.runSync(Scope.provide(trackProcesses, scope));
+    const { cwd, sessionManager } = ctx;
+    await actAsChild(pi, { config, link, processes, cwd, sessionManager, shell: shellOf(session.settingsManager) });
+    pi.registerCommand(READY_COMMAND, { handler: async () => {} });
   });
   pi.on("session_shutdown", () => Effect.runPromise(Scope.close(scope, Exit.void)));
   return () => asChild;

@@ -4,11 +4,10 @@ import {
   createBashToolDefinition,
   createPowerShellToolDefinition,
   type ExtensionAPI,
-  type ExtensionContext,
 } from "@earendil-works/pi-coding-agent";
+import type { ChildSetting } from "../../layers/runner/child-setting.ts";
 import { LOADER_TOOLS } from "../../services/rules/conversation.ts";
 import { TOOLS_LOADED } from "../../services/wording/child.ts";
-import type { ChildSetting } from "./child.ts";
 
 /** As long as Pi itself waits for an MCP server whose tools must be in the first request. */
 const CONNECT_MS = 10_000;
@@ -23,18 +22,18 @@ async function declareIndirectTools(pi: ExtensionAPI): Promise<void> {
   if (indirect.length > 0) pi.setActiveTools([...pi.getActiveTools(), ...indirect.map(({ name }) => name)]);
 }
 
-export async function provideTools(pi: ExtensionAPI, ctx: ExtensionContext, setting: ChildSetting): Promise<void> {
-  const { config, link, processes } = setting;
+export async function provideTools(pi: ExtensionAPI, setting: ChildSetting): Promise<void> {
+  const { config, link, processes, cwd } = setting;
   const isLocal = (tool: string): boolean => config.tools.includes(tool) && !config.borrowed.includes(tool);
-  const { shellPath, shellCommandPrefix: commandPrefix } = isLocal("bash") ? pi.getSettings() : {};
+  const { shellPath, commandPrefix } = setting.shell;
   if (isLocal("bash"))
     pi.registerTool(
-      createBashToolDefinition(ctx.cwd, {
+      createBashToolDefinition(cwd, {
         ...processes.bashOptions(shellPath),
         ...(commandPrefix && { commandPrefix }),
       }),
     );
-  if (isLocal("powershell")) pi.registerTool(createPowerShellToolDefinition(ctx.cwd, processes.powerShellOptions()));
+  if (isLocal("powershell")) pi.registerTool(createPowerShellToolDefinition(cwd, processes.powerShellOptions()));
 
   for (const declaration of await link.declarations(config.borrowed)) {
     const { name } = declaration;

@@ -3,6 +3,7 @@ import { basename, dirname, extname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AgentSession, Extension } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
 import { type ParentTools, PI_TOOLS, parentToolsOf } from "../../services/rules/parent-tools.ts";
 import { type Refusal, refuse } from "../../services/schemas/errors.ts";
 import { isInside, realPath } from "../files.ts";
@@ -71,6 +72,15 @@ const CANNOT_BORROW =
   "This version of Pi has changed the internals through which your extensions guard subagents, and no subagent runs " +
   'unguarded. Update pi-subagent-inbox, or set "excludeExtensions": ["*"] to run subagents without your extensions.';
 
+/** The runners on which lending is known to work. A reload makes a new one. */
+const lendable = new WeakSet<AgentSession["extensionRunner"]>();
+
+async function prepareToLend(session: AgentSession): Promise<boolean> {
+  const works = (await canRunHandlers(session)) && Result.isSuccess(Result.try(() => redirectBorrowedCalls(session)));
+  if (works) lendable.add(session.extensionRunner);
+  return works;
+}
+
 /** Succeeds if the user's guards can be made to bind a child, or if there is nothing that could guard. */
 export const requireLending = Effect.fnUntraced(function* (
   session: AgentSession | undefined,
@@ -78,9 +88,7 @@ export const requireLending = Effect.fnUntraced(function* (
 ): Effect.fn.Return<{ readonly session: AgentSession; readonly excluded: ReadonlyArray<string> }, Refusal> {
   if (!session)
     return yield* refuse("This version of Pi hides the session that subagents need. Update pi-subagent-inbox.");
-  const works =
-    (yield* Effect.promise(() => canRunHandlers(session))) &&
-    (yield* Effect.isSuccess(Effect.try(() => redirectBorrowedCalls(session))));
+  const works = lendable.has(session.extensionRunner) || (yield* Effect.promise(() => prepareToLend(session)));
   if (works) return { session, excluded };
   const others = session.extensionRunner.getExtensionPaths().filter((path) => !isBuiltIn(path)).length - 1;
   return others > 0 && !excluded.includes("*") ? yield* refuse(CANNOT_BORROW) : { session, excluded: ["*"] };

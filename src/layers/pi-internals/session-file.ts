@@ -21,7 +21,10 @@ export function writePatiently(session: ExtensionContext["sessionManager"]): () 
   };
   (session as SessionManager)._persist = (entry) => {
     unwritten += `${JSON.stringify(entry)}\n`;
-    flush();
+    // Settings and the prompt come just before a message, and are written with it.
+    const leadsUpToMessage =
+      entry.type.endsWith("_change") || (entry.type === "message" && entry.message.role === "system");
+    if (!leadsUpToMessage) flush();
   };
   return flush;
 }

@@ -7,6 +7,9 @@ import { excludedTools, extensionsToLoad } from "./driver.ts";
 /** Tells this package that it runs inside a child. Pi refuses a flag that no extension has registered. */
 export const LEVELS_FLAG = "subagent-levels";
 
+/** This package registers it in a child process once it has read its configuration and set its guards. */
+export const READY_COMMAND = "subagent-child-ready";
+
 /** Names the build that the parent runs. After an update, a child process would load another. */
 export const BUILD_VARIABLE = "PI_SUBAGENT_PARENT_BUILD";
 
@@ -36,7 +39,7 @@ function ownBuild(): string[] {
 }
 
 /** No text from a prompt, label or agent file is among them. */
-export function childArguments(plan: Plan, transcript: string, entry: string): string[] {
+export function childArguments(plan: Plan, transcript: string | undefined, entry: string): string[] {
   const { config } = plan;
   const { noSkills, noContextFiles } = parentExclusions();
   return [
@@ -46,7 +49,8 @@ export function childArguments(plan: Plan, transcript: string, entry: string): s
     // Ours loads last, so that it checks a command after any other extension has changed it.
     ...[...extensionsToLoad(plan), entry].flatMap((source) => ["--extension", source]),
     config.trusted ? "--approve" : "--no-approve",
-    ...["--provider", STAND_IN_MODEL.provider, "--model", STAND_IN_MODEL.id, "--session", transcript],
+    ...["--provider", STAND_IN_MODEL.provider, "--model", STAND_IN_MODEL.id],
+    ...(transcript ? ["--session", transcript] : ["--no-session"]),
     ...(config.tools.length > 0 ? ["--tools", config.tools.join(",")] : ["--no-tools"]),
     ...excludedTools(plan).flatMap((pattern) => ["--exclude-tools", pattern]),
     ...(noSkills ? ["--no-skills"] : []),

@@ -34,7 +34,7 @@ export type PiEvent = AgentSessionEvent | JsonAgentSessionEvent;
 /** What either runner is given to start a child with. */
 export interface Launch {
   readonly plan: Plan;
-  readonly transcript: string;
+  readonly transcript: string | undefined;
   readonly observer: Observer;
   readonly parent: AgentSession;
   readonly link: ParentLink;
@@ -202,14 +202,3 @@ export const extensionsToLoad = ({ config }: Plan): string[] => [
 /** Without an MCP tool in its list Pi would keep them all callable from codemode. */
 export const excludedTools = ({ config }: Plan): string[] =>
   config.tools.some((tool) => tool.startsWith("mcp__")) ? [] : ["mcp__*"];
-
-/** This package registers it in a child once it has read its configuration and set its guards. */
-export const READY_COMMAND = "subagent-child-ready";
-
-export function requireReady(
-  commands: ReadonlyArray<{ readonly name: string }>,
-  cause = "",
-): Effect.Effect<void, ChildError> {
-  const message = `This package did not start inside it, so its limits could not be enforced. ${cause}`.trim();
-  return commands.some(({ name }) => name === READY_COMMAND) ? Effect.void : Effect.fail(new ChildError({ message }));
-}

@@ -11,14 +11,8 @@ import { requestsThrough } from "../lending/requests.ts";
 import { Pi } from "../pi.ts";
 import { disposeQuietly } from "../pi-internals/agent-session.ts";
 import { runtimeView } from "../pi-internals/model-runtime.ts";
-import {
-  excludedTools,
-  extensionsToLoad,
-  type Launch,
-  type PiEvent,
-  requireReady,
-  type SessionHandle,
-} from "./driver.ts";
+import { shellOf } from "./child-setting.ts";
+import { excludedTools, extensionsToLoad, type Launch, type PiEvent, type SessionHandle } from "./driver.ts";
 import { childResources, type Project } from "./resources.ts";
 
 const CLOSE_GRACE = "2 seconds";
@@ -64,16 +58,16 @@ export const openInProcess = Effect.fn("openInProcess")(function* (
   const { childExtension } = yield* Pi;
   const { config } = plan;
   const cwd = workingFolder(plan);
-  const resourceLoader = yield* attempt(() =>
-    childResources(cwd, project, extensionsToLoad(plan), childExtension(config, link, processes)),
-  );
+  const sessionManager = transcript ? SessionManager.open(transcript, undefined, cwd) : SessionManager.inMemory(cwd);
+  const own = childExtension({ config, link, processes, cwd, sessionManager, shell: shellOf(project.settingsManager) });
+  const resourceLoader = yield* attempt(() => childResources(cwd, project, extensionsToLoad(plan), own));
   const requests = requestsThrough(link, config.cacheKey, () => session.extensionRunner.createContext());
   const create = attempt(() =>
     createAgentSession({
       ...{ cwd, model, resourceLoader, thinkingLevel: plan.facts.thinking, settingsManager: project.settingsManager },
       modelRuntime: runtimeView(parent.modelRuntime, requests),
       scopedModels: [...parent.scopedModels],
-      sessionManager: SessionManager.open(transcript, undefined, cwd),
+      sessionManager,
       tools: [...config.tools],
       excludeTools: excludedTools(plan),
     }),
@@ -86,8 +80,6 @@ export const openInProcess = Effect.fn("openInProcess")(function* (
   const uiContext = questionUi(session.extensionRunner.getUIContext(), (question, signal) =>
     run(observer.ask(question), { signal }).catch(() => undefined),
   );
-  const errors: string[] = [];
-  yield* attempt(() => session.bindExtensions({ uiContext, mode: "rpc", onError: ({ error }) => errors.push(error) }));
-  yield* requireReady(session.extensionRunner.getRegisteredCommands(), errors.at(-1));
+  yield* attempt(() => session.bindExtensions({ uiContext, mode: "rpc" }));
   return handleOf(session, events);
 });

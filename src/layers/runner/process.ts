@@ -8,8 +8,8 @@ import { workingFolder } from "../../services/schemas/plan.ts";
 import { endpointOf } from "../lending/channel.ts";
 import { serveLink } from "../lending/remote-link.ts";
 import { Pi } from "../pi.ts";
-import { BUILD_VARIABLE, childArguments, NO_PARENT_VARIABLES } from "./command-line.ts";
-import { type Launch, requireReady, type SessionHandle } from "./driver.ts";
+import { BUILD_VARIABLE, childArguments, NO_PARENT_VARIABLES, READY_COMMAND } from "./command-line.ts";
+import type { Launch, SessionHandle } from "./driver.ts";
 import { type Connection, connect } from "./rpc.ts";
 
 const State = Schema.Struct({ model: Schema.Struct({ provider: Schema.String, id: Schema.String }) });
@@ -32,7 +32,11 @@ const query = <A>(
 
 /** Pi goes on without an extension that failed to start. A child without ours, or on the wrong model, gets no task. */
 const verify = Effect.fnUntraced(function* (pi: Connection, model: string) {
-  yield* requireReady((yield* query(pi, Commands, { type: "get_commands" })).commands);
+  const { commands } = yield* query(pi, Commands, { type: "get_commands" });
+  if (!commands.some(({ name }) => name === READY_COMMAND))
+    return yield* new ChildError({
+      message: "This package did not start inside it, so its limits could not be enforced.",
+    });
   const running = fullName((yield* query(pi, State, { type: "get_state" })).model);
   if (running !== model) return yield* new ChildError({ message: `Its Pi chose ${running} instead of ${model}.` });
 });

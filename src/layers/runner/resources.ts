@@ -6,9 +6,11 @@ import {
   type ExtensionFactory,
   getAgentDir,
   type InlineExtension,
+  loadProjectContextFiles,
   type ResourceLoader,
   SettingsManager,
 } from "@earendil-works/pi-coding-agent";
+import { loadFactoriesOnly } from "../pi-internals/inline-extension.ts";
 import { parentExclusions } from "./command-line.ts";
 
 /** What the in-process children of one folder share: Pi's settings and skills. Like the parent's, they are read once. */
@@ -44,25 +46,29 @@ const builtIns = (): InlineExtension[] => [
 /** The project's shared resources, with today's context files and extension instances of the child's own. */
 export async function childResources(
   cwd: string,
-  { resourceLoader: loader }: Project,
+  { resourceLoader: loader, settingsManager }: Project,
   sources: ReadonlyArray<string>,
   own: ExtensionFactory,
 ): Promise<ResourceLoader> {
+  const agentDir = getAgentDir();
   const child = new DefaultResourceLoader({
-    cwd,
-    agentDir: getAgentDir(),
-    settingsManager: SettingsManager.inMemory({}, { projectTrusted: false }),
-    ...quiet,
-    ...parentExclusions(),
-    noSkills: true,
+    ...{ cwd, agentDir, ...quiet, noSkills: true, noContextFiles: true },
+    settingsManager: sources.length > 0 ? SettingsManager.inMemory({}, { projectTrusted: false }) : settingsManager,
     additionalExtensionPaths: [...sources],
     extensionFactories: [...(sources.length > 0 ? builtIns() : []), own],
-    skillsOverride: (named) => ({ skills: [...loader.getSkills().skills, ...named.skills], diagnostics: [] }),
-    systemPromptOverride: () => loader.getSystemPrompt(),
-    appendSystemPromptOverride: () => loader.getAppendSystemPrompt(),
   });
-  await child.reload();
-  const [failed] = child.getExtensions().errors;
+  await (sources.length > 0 ? child.reload() : loadFactoriesOnly(child));
+  // Where one of the child's extensions brings a tool that ours would have, theirs is used.
+  const failed = child
+    .getExtensions()
+    .errors.find(({ path, error }) => !(path.startsWith("<inline") && error.includes("conflicts with")));
   if (failed) throw new Error(`The extension ${failed.path} did not load: ${failed.error}`);
-  return child;
+  const agentsFiles = parentExclusions().noContextFiles ? [] : loadProjectContextFiles({ cwd, agentDir });
+  const packageSkills = child.getSkills.bind(child);
+  return Object.assign(child, {
+    getAgentsFiles: () => ({ agentsFiles }),
+    getSkills: () => ({ skills: [...loader.getSkills().skills, ...packageSkills().skills], diagnostics: [] }),
+    getSystemPrompt: () => loader.getSystemPrompt(),
+    getAppendSystemPrompt: () => loader.getAppendSystemPrompt(),
+  });
 }

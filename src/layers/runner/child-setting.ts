@@ -1,0 +1,17 @@
+import type { ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
+import type { ChildConfig } from "../../services/schemas/plan.ts";
+import type { ParentLink } from "../lending/link.ts";
+import type { ProcessTracker } from "../processes/tracker.ts";
+
+/** What this package needs inside a child. An in-process child is given it before its session exists. */
+export interface ChildSetting extends Pick<ExtensionContext, "cwd" | "sessionManager"> {
+  readonly config: ChildConfig;
+  readonly link: ParentLink;
+  readonly processes: ProcessTracker;
+  readonly shell: { readonly shellPath: string | undefined; readonly commandPrefix: string | undefined };
+}
+
+export const shellOf = (settings: SettingsManager): ChildSetting["shell"] => ({
+  shellPath: settings.getShellPath(),
+  commandPrefix: settings.getShellCommandPrefix(),
+});
