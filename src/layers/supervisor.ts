@@ -28,7 +28,6 @@ import { trackProcesses } from "./processes/tracker.ts";
 
 const SHUTDOWN_GRACE = "2500 millis";
 const LOOK_ELSEWHERE_EVERY = "2 seconds";
-const CANCELLED = failure("cancelled", "cancelled", "It was cancelled.");
 const SHUT_DOWN = failure("cancelled", "shutdown", "Its parent session ended.");
 const ORPHANED = failure("orphaned", "crashed", "Pi stopped before its outcome was stored.");
 
@@ -254,10 +253,11 @@ export const SupervisorLive = Layer.effect(
         Effect.uninterruptible,
       ),
 
-      cancel: Effect.fn("Supervisor.cancel")(function* (id) {
+      cancel: Effect.fn("Supervisor.cancel")(function* (id, by = "agent") {
+        const cancelled = failure("cancelled", "cancelled", `The ${by} cancelled it.`);
         const job = yield* jobOf(id);
         const gone = yield* Effect.forkChild(awaitGone(id), { startImmediately: true });
-        const caused = job !== undefined && (yield* Deferred.succeed(job.verdict, CANCELLED));
+        const caused = job !== undefined && (yield* Deferred.succeed(job.verdict, cancelled));
         return { record: yield* Fiber.join(gone), caused };
       }),
 

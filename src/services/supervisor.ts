@@ -3,6 +3,7 @@ import type * as Effect from "effect/Effect";
 import type { Refusal } from "./schemas/errors.ts";
 import type { Plan } from "./schemas/plan.ts";
 import type { Finished, Subagent } from "./schemas/record.ts";
+import type { Sender } from "./wording/child.ts";
 
 /** The queue, and a fiber for each child. */
 export class Supervisor extends Context.Service<
@@ -11,7 +12,7 @@ export class Supervisor extends Context.Service<
     /** Stores the task, queues a child and returns at once. */
     spawn(plan: Plan): Effect.Effect<Subagent, Refusal>;
     /** Returns when the child is gone. `caused` is false if it had an outcome already. */
-    cancel(id: string): Effect.Effect<{ readonly record: Finished; readonly caused: boolean }, Refusal>;
+    cancel(id: string, by?: Sender): Effect.Effect<{ readonly record: Finished; readonly caused: boolean }, Refusal>;
     /** `false` means that the run is over, and the message was not taken. */
     steer(id: string, message: string): Effect.Effect<boolean, Refusal>;
     /** Returns when the child has ended and its work has been saved. */
