@@ -2,6 +2,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
+import type { Dialogs } from "../../services/dialogs.ts";
 import { Ledger } from "../../services/ledger.ts";
 import { REPLY_BUDGET, takeWithin } from "../../services/rules/paging.ts";
 import { quote } from "../../services/rules/text.ts";
@@ -67,7 +68,7 @@ const waitAndGive = (
   request: WaitRequest,
   call: Call,
   heading?: string,
-): Effect.Effect<Reply<Waited>, Refusal, Ledger> =>
+): Effect.Effect<Reply<Waited>, Refusal, Ledger | Dialogs> =>
   wait(request, call.steered, (finished, total) => call.progress(`${finished} of ${total} finished`)).pipe(
     Effect.flatMap((waited) => giveWaited(waited, heading)),
   );
