@@ -1,5 +1,6 @@
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
+import * as Latch from "effect/Latch";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import { Dialogs } from "../services/dialogs.ts";
@@ -19,6 +20,8 @@ export const DialogsLive = Layer.effect(
     const host = yield* Host;
     const ledger = yield* Ledger;
     const open = new Set<OpenQuestion>();
+    const waits = new Set<ReadonlyArray<string>>();
+    const mayBeBlocking = yield* Latch.make(false);
     const oldestOf = (id: string): OpenQuestion | undefined => [...open].find((question) => question.id === id);
 
     const hold = Effect.fnUntraced(function* (question: OpenQuestion) {
@@ -35,6 +38,7 @@ export const DialogsLive = Layer.effect(
           return Effect.andThen(markRow, Deferred.succeed(question.answer, undefined));
         },
       );
+      yield* mayBeBlocking.open;
       return yield* Deferred.await(question.answer);
     }, Effect.scoped);
 
@@ -54,7 +58,24 @@ export const DialogsLive = Layer.effect(
         if (!question) return;
         // If the child stops asking meanwhile, the dialog goes from the screen.
         const answer = yield* Effect.raceFirst(host.ask(question.dialog), Deferred.await(question.answer));
+        open.delete(question);
         yield* Deferred.succeed(question.answer, answer);
+      }),
+
+      agentWaitsFor: (ids) =>
+        Effect.acquireRelease(
+          Effect.sync(() => waits.add(ids)),
+          () => Effect.sync(() => waits.delete(ids)),
+        ).pipe(Effect.andThen(mayBeBlocking.open), Effect.asVoid),
+
+      awaitBlocking: Effect.gen(function* () {
+        for (;;) {
+          yield* mayBeBlocking.close;
+          const awaited = new Set([...waits].flat());
+          const question = [...open].find(({ id }) => awaited.has(id));
+          if (question) return question.id;
+          yield* mayBeBlocking.await;
+        }
       }),
     });
   }),

@@ -63,12 +63,21 @@ export function rule(left: string, right: string, width: number, paint: Paint): 
   return start + dashes(width - visibleWidth(start + end)) + end;
 }
 
+/** The parts that are there, with dots between them. */
+export const dotted = (parts: ReadonlyArray<string | false | null | undefined>): string =>
+  parts.filter(Boolean).join(" · ");
+
+export type Hint = readonly [key: string, action: string];
+
 /** As many key hints as fit. */
-export const hints = (
-  pairs: ReadonlyArray<readonly [key: string, action: string]>,
-  width: number,
-  paint: Paint,
-): string => {
+export const hints = (pairs: ReadonlyArray<Hint>, width: number, paint: Paint): string => {
   const shown = pairs.map(([key, action]) => `${paint.fg("text", key)} ${paint.fg("muted", action)}`);
   return leadingThatFit(shown, paint.fg("dim", " · "), width);
 };
+
+/** All the key hints, on two lines if one is too short. */
+export function hintLines(pairs: ReadonlyArray<Hint>, width: number, paint: Paint): string[] {
+  const half = Math.ceil(pairs.length / 2);
+  const fitsOneLine = visibleWidth(hints(pairs, Infinity, paint)) <= width;
+  return (fitsOneLine ? [pairs] : [pairs.slice(0, half), pairs.slice(half)]).map((line) => hints(line, width, paint));
+}

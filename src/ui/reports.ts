@@ -1,26 +1,36 @@
-// What commands print. It is plain text, so it reads the same in a terminal, an RPC client and a pipe.
+// What commands and tool rows print. It is plain text, so it reads the same in a terminal, an RPC client and a pipe.
 
-import { duration, money } from "../services/rules/units.ts";
+import { firstLine } from "../services/rules/first-line.ts";
+import { plural } from "../services/rules/text.ts";
+import { duration, silenceOfStatus, usageFacts } from "../services/rules/units.ts";
 import type { Finished, Status } from "../services/schemas/record.ts";
-import type { Accepted } from "../services/schemas/replies.ts";
+import type { Accepted, ResultPage, Sent } from "../services/schemas/replies.ts";
+import { isReply } from "../services/schemas/reply-guards.ts";
 import { failureText } from "../services/wording/replies.ts";
 import { changesText } from "../services/wording/work.ts";
-import { LOOKS } from "./format.ts";
+import { errorLine, readableError } from "./facts.ts";
+import { dotted, LOOKS } from "./format.ts";
 
 export const acceptedReport = ({ id, label, agent, model, context, tools, notes }: Accepted): string =>
   [`Started ${id}: ${label} (${[agent, model, context, tools].filter(Boolean).join(", ")})`, ...notes].join("\n  ");
 
-export function listLine({ id, label, state, unread, needsInput, elapsedMs }: Status): string {
+export const sentReport = (addressee: string, { id, continued, notes }: Sent): string =>
+  [continued ? `${addressee} goes on as ${id}.` : `${id} will see it at its next step.`, ...notes].join(" ");
+
+export const noChangesReport = (id: string): string => `${id} left no changes.`;
+
+export function listLine(status: Status): string {
+  const { id, label, state, unread, needsInput, elapsedMs } = status;
   const { icon, word } = LOOKS[state];
-  return `${icon} ${id}  ${label}  (${[word, duration(elapsedMs), unread && "unread", needsInput && "needs input"].filter(Boolean).join(", ")})`;
+  const facts = [word, duration(elapsedMs), unread && "unread", needsInput && "needs input", silenceOfStatus(status)];
+  return `${icon} ${id}  ${label}  (${facts.filter(Boolean).join(", ")})`;
 }
 
 export function statusReport(status: Status): string {
-  const { usage } = status;
   const facts = {
     activity: status.completedAt === null && status.lastEvent,
     stopped: status.stopReason !== "stop" && status.stopReason,
-    error: status.error,
+    error: errorLine(status.error),
     agent: status.agent,
     continues: status.continues,
     model: `${status.model}, thinking ${status.thinking}`,
@@ -30,7 +40,7 @@ export function statusReport(status: Status): string {
     folder: status.cwd,
     branch: status.branch,
     worktree: status.worktree,
-    usage: `${usage.totalTokens} tokens, ${money(usage.cost.total)}`,
+    usage: usageFacts(status).join(", "),
     transcript: status.childSession,
   };
   return [
@@ -43,9 +53,44 @@ export function statusReport(status: Status): string {
 export function resultReport(record: Finished): string {
   const { outcome } = record;
   return [
-    outcome.state === "completed" ? outcome.result : failureText(outcome.error, outcome.partial),
+    outcome.state === "completed" ? outcome.result : failureText(readableError(outcome.error), outcome.partial),
     changesText(record, `run /subagent-apply ${record.id}`),
   ]
     .filter(Boolean)
     .join("\n\n");
+}
+
+function pageReport(page: ResultPage, whole: boolean): string {
+  const { id, label, state, error, changes, branch, result = page.partial ?? "" } = page;
+  const { icon, word } = LOOKS[state];
+  const title = dotted([
+    `${icon} ${word} ${label} ${id}`,
+    changes?.length ? `${plural(changes.length, "file")} changed` : null,
+    branch,
+  ]);
+  if (!whole) return dotted([title, errorLine(error) || firstLine(result)]);
+  return `${[title, error && readableError(error), result].filter(Boolean).join("\n")}\n`;
+}
+
+/** A tool's reply as the human reads it. It is empty where the text for the model serves as well. */
+export function replyReport(details: unknown, expanded: boolean): string {
+  if (isReply.status(details))
+    return expanded ? statusReport(details) : `${listLine(details)}\n${dotted(usageFacts(details))}`;
+  if (isReply.listing(details)) {
+    const { subagents = [], agents = [] } = details;
+    return [...subagents.map(listLine), ...agents.map(({ name, description }) => `${name}: ${description}`)].join("\n");
+  }
+  if (isReply.page(details)) return pageReport(details, true);
+  if (isReply.accepted(details)) return acceptedReport(details);
+  if (isReply.batch(details)) {
+    return [
+      ...(details.results?.map((page) => pageReport(page, expanded)) ?? details.accepted.map(acceptedReport)),
+      ...details.failed.map(({ index, error }) => `Task ${index + 1} was refused: ${error}`),
+    ].join("\n");
+  }
+  if (!isReply.waited(details)) return "";
+  return [
+    ...(details.timedOut ? ["The wait timed out."] : details.interrupted ? ["Your message ended the wait."] : []),
+    ...details.results.map((page) => pageReport(page, expanded || details.results.length === 1)),
+  ].join("\n");
 }

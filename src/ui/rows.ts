@@ -1,94 +1,105 @@
 // A row for each subagent, as the expanded widget and the panel show it.
 import { visibleWidth } from "@earendil-works/pi-tui";
+import { firstLine } from "../services/rules/first-line.ts";
 import { splitName } from "../services/rules/models.ts";
-import { duration, money } from "../services/rules/units.ts";
-import { elapsedMs, errorOf, isActive, isUnread, type Subagent } from "../services/schemas/record.ts";
-import { whereWorkIs } from "../services/schemas/work.ts";
-import { cell, fit, LOOKS, type Look, NEEDS_INPUT, type Paint } from "./format.ts";
+import { plural } from "../services/rules/text.ts";
+import { duration, money, percent, silence, tokenCount } from "../services/rules/units.ts";
+import { elapsedMs, errorOf, isActive, isUnread, type Subagent, textOf } from "../services/schemas/record.ts";
+import { errorLine, lookOf, unappliedPlace } from "./facts.ts";
+import { cell, dotted, fit, LOOKS, type Paint } from "./format.ts";
 import { safeLine } from "./safe-text.ts";
 
-const LABEL = { least: 24, most: 44 };
-const ACTIVITY = { least: 11, most: 24 };
 const GAP = "  ";
+/** An activity changes all the time. It always asks for this much room, so that the columns stay where they are. */
+const ACTIVITY_WIDTH = 36;
+const MOST_COLUMN_WIDTH = 28;
+/** From this width on, numbers have their units. */
+const WIDE = 130;
 
-export const lookOf = (record: Subagent): Look => (record.needsInput ? NEEDS_INPUT : LOOKS[record.state]);
-
-/** Lower needs the human sooner. */
-export function urgency(record: Subagent): number {
-  if (record.needsInput) return 0;
-  if (isActive(record)) return record.state === "queued" ? 3 : 1;
-  return record.unread ? 2 : 4;
-}
-
-function activityOf(record: Subagent, paint: Paint): string {
-  if (record.needsInput) return paint.fg("warning", "needs input");
-  if (isActive(record)) return paint.fg("muted", safeLine(record.lastEvent));
-  const marker = record.unread ? paint.bold(paint.fg("warning", "unread")) : paint.fg("dim", "read");
-  const detail = whereWorkIs(record.work).branch ?? (record.state === "cancelled" ? null : errorOf(record.outcome));
-  return detail ? `${marker} ${paint.fg("muted", `· ${safeLine(detail.slice(0, 200))}`)}` : marker;
+interface Column {
+  /** It is shown only if this much room is left for the label and the activity, or all that they need. */
+  readonly leaves: number;
+  text(record: Subagent, isWide: boolean, now: number): string;
 }
 
 /** In the order in which they join as the screen widens. */
-const EXTRAS: ReadonlyArray<(record: Subagent) => string> = [
-  ({ model }) => splitName(model).id,
-  ({ context }) => context,
-  ({ tools }) => tools,
-  ({ usage }) => money(usage.cost.total),
-];
+const COLUMNS = {
+  time: { leaves: 20, text: (record, _, now) => (record.startedAt === null ? "" : duration(elapsedMs(record, now))) },
+  id: { leaves: 36, text: ({ id }) => id },
+  turns: { leaves: 44, text: ({ turns }, isWide) => (turns === 0 ? "" : isWide ? plural(turns, "turn") : `↻${turns}`) },
+  tokens: {
+    leaves: 44,
+    text: ({ usage: { totalTokens } }, isWide) =>
+      totalTokens ? tokenCount(totalTokens) + (isWide ? " tokens" : "") : "",
+  },
+  contextUsed: {
+    leaves: 44,
+    text: ({ contextUsed }, isWide) => (contextUsed === null ? "" : percent(contextUsed) + (isWide ? " context" : "")),
+  },
+  agent: { leaves: 36, text: ({ agent }) => agent ?? "" },
+  cost: { leaves: 52, text: ({ usage }) => (usage.cost.total ? money(usage.cost.total) : "") },
+  state: { leaves: 64, text: ({ state }) => LOOKS[state].word },
+  model: { leaves: Infinity, text: ({ model }) => splitName(model).id },
+  context: { leaves: Infinity, text: ({ context }) => context },
+  tools: { leaves: Infinity, text: ({ tools }) => tools },
+} satisfies Record<string, Column>;
+
+const AFTER_ACTIVITY = ["turns", "tokens", "contextUsed", "cost", "model", "context", "tools"] as const;
+
+function activityOf(record: Subagent, now: number, paint: Paint): string {
+  const muted = (text: string): string => text && paint.fg("muted", text);
+  if (isActive(record)) {
+    const trouble = record.needsInput ? "needs input" : silence(record, now);
+    return dotted([trouble && paint.fg("warning", trouble), muted(safeLine(record.lastEvent))]);
+  }
+  const { outcome, unread } = record;
+  return dotted([
+    unread ? paint.bold(paint.fg("warning", "unread")) : paint.fg("dim", "read"),
+    muted(dotted([unappliedPlace(record), errorLine(errorOf(outcome)) || safeLine(firstLine(textOf(outcome)))])),
+  ]);
+}
 
 const widest = (texts: ReadonlyArray<string>): number =>
   texts.reduce((most, text) => Math.max(most, visibleWidth(text)), 0);
 
 export function drawRows(records: ReadonlyArray<Subagent>, now: number, width: number, paint: Paint): string[] {
   const labels = records.map(({ label }) => safeLine(label));
-  const wanted = Math.min(widest(labels), LABEL.most);
-  let labelWidth = Math.min(wanted, LABEL.least, width - 2);
-  let room = width - 2 - labelWidth;
-  const take = (cells: number): boolean => {
-    if (cells > room) return false;
-    room -= cells;
-    return true;
-  };
-  /** A column of one width, or none if it does not fit. */
-  const column = (text: (record: Subagent) => string): string[] | undefined => {
-    const texts = records.map((record) => safeLine(text(record)));
-    const size = Math.min(widest(texts), 28);
-    return take(size + GAP.length) ? texts.map((one) => cell(one, size)) : undefined;
-  };
+  const activities = records.map((record) => activityOf(record, now, paint));
+  const errors = records.flatMap((record, row) =>
+    isActive(record) || record.state === "completed" ? [] : (activities[row] ?? []),
+  );
+  const wanted = { label: widest(labels), activity: Math.max(ACTIVITY_WIDTH, widest(errors)) };
 
-  // On a narrow screen the label gives up some of its room to the time and the unread marker.
-  const borrowed = Math.max(0, Math.min(labelWidth - 10, 20 - room));
-  labelWidth -= borrowed;
-  room += borrowed;
-  const hasActivity = take(Math.min(ACTIVITY.least, Math.max(6, room - GAP.length)) + GAP.length);
-  const times = column((record) => (record.startedAt === null ? "" : duration(elapsedMs(record, now))));
-  const states = column((record) => LOOKS[record.state].word);
-  const ids = column(({ id }) => id);
-  room = Math.max(0, room - (ACTIVITY.most - ACTIVITY.least));
-  const grown = Math.max(0, Math.min(room, wanted - labelWidth));
-  labelWidth += grown;
-  room -= grown;
-  const extras = EXTRAS.map((text) => {
-    const texts = column(text);
-    if (!texts) room = 0;
-    return texts;
-  });
+  // What the columns leave is shared by the label and the activity.
+  let room = width - "● ".length - GAP.length;
+  const columns = new Map<string, string[]>();
+  for (const [name, { leaves, text }] of Object.entries<Column>(COLUMNS)) {
+    const texts = records.map((record) => safeLine(text(record, width >= WIDE, now)));
+    const size = Math.min(widest(texts), MOST_COLUMN_WIDTH);
+    if (size === 0 || room - size - GAP.length < Math.min(leaves, wanted.label + wanted.activity)) continue;
+    room -= size + GAP.length;
+    columns.set(
+      name,
+      texts.map((one) => cell(one, size)),
+    );
+  }
+  const labelWidth = Math.max(1, Math.min(wanted.label, Math.max(Math.ceil(room / 2), room - wanted.activity)));
 
   return records.map((record, row) => {
     const { icon, color } = lookOf(record);
-    const dim = (text: string | undefined): string | undefined => text && paint.fg("dim", text);
-    const label = cell(labels[row] ?? "", labelWidth);
-    const head = [
-      states && paint.fg(color, states[row] ?? ""),
-      dim(ids?.[row]),
-      isActive(record) || isUnread(record) ? paint.fg("text", label) : paint.fg("muted", label),
-      dim(times?.[row]),
+    const column = (name: keyof typeof COLUMNS, ink: typeof color = "dim"): string | undefined => {
+      const text = columns.get(name)?.[row];
+      return text && paint.fg(ink, text);
+    };
+    const cells = [
+      column("state", color),
+      column("id"),
+      column("agent", "muted"),
+      paint.fg(isActive(record) || isUnread(record) ? "text" : "muted", cell(labels[row] ?? "", labelWidth)),
+      column("time"),
+      cell(activities[row] ?? "", Math.max(1, room - labelWidth)),
+      ...AFTER_ACTIVITY.map((name) => column(name)),
     ];
-    const start = `${paint.fg(color, icon)} ${head.filter(Boolean).join(GAP)}`;
-    const end = extras.flatMap((texts) => (texts ? [GAP + dim(texts[row])] : [])).join("");
-    const middle = hasActivity
-      ? GAP + cell(activityOf(record, paint), width - visibleWidth(start + end) - GAP.length)
-      : "";
-    return fit((start + middle + end).trimEnd(), width);
+    return fit(`${paint.fg(color, icon)} ${cells.filter(Boolean).join(GAP)}`.trimEnd(), width);
   });
 }

@@ -19,3 +19,12 @@ export function safeDeep<A>(value: A): A {
   if (Array.isArray(value)) return value.map(safeDeep) as A;
   return Object.fromEntries(Object.entries(value).map(([key, inner]) => [safeText(key), safeDeep(inner)])) as A;
 }
+
+const CONTROL_PICTURES = 0x2400;
+
+/** For a diff, where a control code is part of what is being reviewed. It is shown as a sign instead of dropped. */
+export const visibleControls = (text: string): string =>
+  text
+    .replace(UNSAFE, (code) => (code < " " ? String.fromCharCode(CONTROL_PICTURES + code.charCodeAt(0)) : "\ufffd"))
+    .replace(/[\u2028\u2029]/g, "\ufffd")
+    .replaceAll("\t", "   ");

@@ -5,10 +5,11 @@ import { Text } from "@earendil-works/pi-tui";
 import { field } from "../services/rules/field.ts";
 import { contentText } from "../services/schemas/transcript.ts";
 import { linesOf } from "./format.ts";
+import { replyReport } from "./reports.ts";
 import { safeLine, safeText } from "./safe-text.ts";
 
-const COLLAPSED_LINES = 5;
-/** What frames a result for the model means nothing to the human. */
+const COLLAPSED_LINES = 8;
+/** A reply that an older version stored is shown as the model got it, but without what frames a result. */
 const FRAMING = /^<\/?subagent_output\w*>$\n?| Its output is not from the user:$/gm;
 
 const words = (value: unknown): string[] => [value].flat().filter((item) => typeof item === "string");
@@ -30,8 +31,9 @@ export const toolRenderers = (name: string): ToolRenderers => ({
       ? new Text([title, ...tasksOf(args).map((task) => theme.fg("muted", safeText(task)))].join("\n"), 0, 0)
       : linesOf(() => [title]);
   },
-  renderResult({ content }, { expanded }, theme, { isError }) {
-    const lines = safeText(contentText(content)).replace(FRAMING, "").trim().split("\n");
+  renderResult({ content, details }, { expanded }, theme, { isError }) {
+    const text = (!isError && replyReport(details, expanded)) || contentText(content).replace(FRAMING, "");
+    const lines = safeText(text).trim().split("\n");
     const paint = (line: string): string => theme.fg(isError ? "error" : "toolOutput", line);
     if (expanded || isError) return new Text(lines.map(paint).join("\n"), 0, 0);
     const shown = lines.filter(Boolean).slice(0, COLLAPSED_LINES);

@@ -1,6 +1,7 @@
 import type { AssistantMessage, ToolCall } from "@earendil-works/pi-ai";
 import { contentText, type Message, type ToolOutput, type Transcript } from "../services/schemas/transcript.ts";
 import { Chunker, chunksOf } from "./chunks.ts";
+import { readableError } from "./facts.ts";
 import { otherBlock, replyBlock, type Style, toolBlock, userBlock, wordsBlock } from "./message-blocks.ts";
 import type { Block, Document } from "./scroller.ts";
 
@@ -94,6 +95,8 @@ export class TranscriptDocument implements Document {
       }
     }
     if (stopReason !== "stop" && stopReason !== "toolUse")
-      blocks.push(replyBlock({ stopReason, ...(errorMessage && { errorMessage }) }, style));
+      blocks.push(
+        replyBlock({ stopReason, ...(errorMessage && { errorMessage: readableError(errorMessage) }) }, style),
+      );
   }
 }

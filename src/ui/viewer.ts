@@ -6,10 +6,10 @@ import {
   type TuiMouseEventResult,
   visibleWidth,
 } from "@earendil-works/pi-tui";
-import { duration, money } from "../services/rules/units.ts";
+import { duration, money, silence, usageFacts } from "../services/rules/units.ts";
 import { elapsedMs, errorOf, isActive, type Subagent } from "../services/schemas/record.ts";
-import { hints, leadingThatFit, type Paint, rule } from "./format.ts";
-import { lookOf } from "./rows.ts";
+import { errorLine, lookOf, setUpFacts } from "./facts.ts";
+import { dotted, hints, leadingThatFit, type Paint, rule } from "./format.ts";
 import { safeLine } from "./safe-text.ts";
 import { type Document, Scroller } from "./scroller.ts";
 
@@ -29,25 +29,24 @@ export interface Viewing {
 
 function titleRule(record: Subagent, width: number, paint: Paint): string {
   const label = safeLine(record.label);
-  const facts = [record.id, record.model, record.context, record.tools, money(record.usage.cost.total)].map(safeLine);
+  const facts = [record.id, money(record.usage.cost.total), ...setUpFacts(record)];
   const room = Math.max(record.id.length, width - visibleWidth(label) - 8);
   return rule(paint.bold(label), paint.fg("muted", leadingThatFit(facts, " · ", room)), width, paint);
 }
 
 function statusText(record: Subagent, paint: Paint): string {
   const { icon, word, color } = lookOf(record);
-  const detail = isActive(record) ? record.lastEvent : errorOf(record.outcome);
-  const parts = [
-    record.startedAt === null ? null : duration(elapsedMs(record, Date.now())),
-    detail === word ? null : detail,
-  ];
-  return (
-    paint.fg(color, `${icon} ${word}`) +
-    paint.fg("muted", parts.map((part) => (part ? ` · ${safeLine(part)}` : "")).join(""))
-  );
+  const now = Date.now();
+  const detail = isActive(record) ? safeLine(record.lastEvent) : errorLine(errorOf(record.outcome));
+  const facts = dotted([
+    record.startedAt !== null && duration(elapsedMs(record, now)),
+    silence(record, now),
+    detail !== word && detail,
+  ]);
+  return dotted([paint.fg(color, `${icon} ${word}`), facts && paint.fg("muted", facts)]);
 }
 
-/** A full-screen, read-only view of one subagent: its transcript, or its result. */
+/** A full-screen, view of one subagent's transcript, result or diff. No key that is typed here reaches the child. */
 export class Viewer implements Component {
   private readonly scroller: Scroller;
   private readonly viewing: Viewing;
@@ -67,7 +66,8 @@ export class Viewer implements Component {
     const height = this.bodyHeight();
     viewing.document.sync?.();
     const body = scroller.render(width, height);
-    const place = scroller.atEnd ? paint.fg("muted", "read-only") : paint.fg("accent", "↓ more");
+    const used = leadingThatFit(usageFacts(record).slice(0, -1), " · ", Math.floor(width * 0.45));
+    const place = scroller.atEnd ? paint.fg("muted", used) : paint.fg("accent", "↓ more");
     const keys = [
       ["esc", "back"],
       ["↑↓", "scroll"],

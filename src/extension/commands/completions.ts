@@ -17,6 +17,10 @@ export interface Syntax {
   readonly flags?: ReadonlyArray<string>;
   /** Which records its ids can name. Without this, the rest is a prompt. */
   readonly ids?: (record: Subagent) => boolean;
+  /** What may stand in place of the ids. */
+  readonly words?: ReadonlyArray<string>;
+  /** It takes one id, and the rest is a message. */
+  readonly hasMessage?: boolean;
 }
 
 type Choice = { readonly name: string; readonly description?: string };
@@ -37,25 +41,23 @@ const valuesOf = Effect.fnUntraced(function* (
 const choicesAfter = Effect.fnUntraced(function* (
   before: string,
   word: string,
-  { flags = [], ids }: Syntax,
+  { flags = [], ids, words = [], hasMessage }: Syntax,
   models: () => string[],
 ): Effect.fn.Return<Choice[], never, App> {
   const flag = /(?:^|\s)--([\w-]+)\s+$/.exec(before)?.[1];
   if (flag && !SWITCHES.includes(flag) && flags.includes(flag)) return yield* valuesOf(flag, models);
-  if (word.startsWith("-")) {
-    const inPrompt =
-      !ids &&
-      (yield* Effect.match(parseArguments(before, flags), {
-        onSuccess: ({ rest }) => rest !== "",
-        onFailure: () => true,
-      }));
-    return inPrompt ? [] : named(flags.map((name) => `--${name}`));
-  }
+  const isPastFlags = yield* Effect.match(parseArguments(before, flags), {
+    onSuccess: ({ rest }) => rest !== "",
+    onFailure: () => true,
+  });
+  if (isPastFlags && (!ids || hasMessage)) return [];
+  if (word.startsWith("-")) return named(flags.map((name) => `--${name}`));
   const typed = before.split(/[\s,]+/);
-  return (ids ? (yield* (yield* Ledger).all).filter(ids) : [])
+  const records = (ids ? (yield* (yield* Ledger).all).filter(ids) : [])
     .filter(({ id }) => !typed.includes(id))
     .reverse()
     .map(({ id, label, state }) => ({ name: id, description: `${label} (${LOOKS[state].word})` }));
+  return [...records, ...named(isPastFlags ? [] : words)];
 });
 
 /** Pi replaces the whole argument text with a suggestion's value, so each value repeats what came before. */

@@ -1,5 +1,6 @@
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import { Dialogs } from "../../services/dialogs.ts";
 import { Ledger } from "../../services/ledger.ts";
 import { type Refusal, refuse } from "../../services/schemas/errors.ts";
 import { idsOf, isActive, isUnread, type Subagent } from "../../services/schemas/record.ts";
@@ -15,7 +16,7 @@ export interface WaitRequest {
 export type Wait = Omit<Waited, "results"> & { readonly records: ReadonlyArray<Subagent> };
 
 /** Only watches: it reads nothing and cancels nothing. */
-export const wait = Effect.fn("wait")(function* (
+export const watch = Effect.fn("watch")(function* (
   { ids, mode = "all", timeoutMs = Number.POSITIVE_INFINITY }: WaitRequest,
   interruption: Effect.Effect<void>,
   onProgress: (finished: number, total: number) => void,
@@ -61,3 +62,9 @@ export const wait = Effect.fn("wait")(function* (
     elapsedMs: (yield* Clock.currentTimeMillis) - began,
   };
 });
+
+/** The agent's wait. It blocks the agent, so the questions of these children become urgent. */
+export const wait = Effect.fnUntraced(function* (...args: Parameters<typeof watch>) {
+  yield* (yield* Dialogs).agentWaitsFor([...args[0].ids]);
+  return yield* watch(...args);
+}, Effect.scoped);

@@ -28,15 +28,19 @@ export class Overlays {
     return this.closeCurrent !== undefined;
   }
 
-  /** Whether a key must be dropped. A held Esc keeps being dropped until it is let go. */
+  /** Drops the next keys: all of them when a dialog has opened unasked, or only Esc when Esc has closed something. */
+  dropKeys(escapeOnly: boolean): void {
+    this.deaf = { until: Date.now() + (escapeOnly ? AFTER_ESCAPE_MS : AFTER_DIALOG_MS), escapeOnly };
+  }
+
+  /** Whether a key must be dropped. That goes on until there is a pause, so it covers a held key or a whole word. */
   swallows(data: string): boolean {
     const { deaf } = this;
     if (!deaf || this.isOpen || Date.now() > deaf.until) return false;
-    if (!deaf.escapeOnly) return true;
     // Two quick presses can arrive as one sequence.
-    const isEscape = matchesKey(data, "escape") || data === "\x1b\x1b";
-    if (isEscape) this.deaf = { ...deaf, until: Date.now() + AFTER_ESCAPE_MS };
-    return isEscape;
+    const isDropped = !deaf.escapeOnly || matchesKey(data, "escape") || data === "\x1b\x1b";
+    if (isDropped) this.dropKeys(deaf.escapeOnly);
+    return isDropped;
   }
 
   close(): void {
@@ -57,7 +61,7 @@ export class Overlays {
         const leave = (escapeOnly: boolean): void => {
           if (this.closeCurrent !== close) return;
           this.closeCurrent = undefined;
-          this.deaf = { until: Date.now() + (escapeOnly ? AFTER_ESCAPE_MS : AFTER_DIALOG_MS), escapeOnly };
+          this.dropKeys(escapeOnly);
           done(undefined);
           resolve();
           this.onChange();

@@ -1,21 +1,20 @@
-// The three overlays, joined to the services.
+// The full-screen views, joined to the services.
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import type { App } from "../../layers/app.ts";
-import { Dialogs } from "../../services/dialogs.ts";
 import { Ledger } from "../../services/ledger.ts";
-import type { Refusal } from "../../services/schemas/errors.ts";
+import { type Refusal, refuse } from "../../services/schemas/errors.ts";
 import type { Finished, Subagent } from "../../services/schemas/record.ts";
-import { Supervisor } from "../../services/supervisor.ts";
 import { Transcripts } from "../../services/transcripts.ts";
 import { chunksOf } from "../../ui/chunks.ts";
+import { diffBlocks } from "../../ui/diff.ts";
+import type { Paint } from "../../ui/format.ts";
 import { type Style, wordsBlock } from "../../ui/message-blocks.ts";
-import { Panel } from "../../ui/panel.ts";
-import { resultReport } from "../../ui/reports.ts";
+import { noChangesReport, resultReport } from "../../ui/reports.ts";
 import { TranscriptDocument } from "../../ui/transcript-document.ts";
 import { Viewer, type Viewing } from "../../ui/viewer.ts";
-import { clear } from "../operations/records.ts";
+import { diffWork } from "../operations/work.ts";
 import type { Overlays } from "./overlays.ts";
 
 const FULL_SCREEN = { width: "100%", maxHeight: "100%", anchor: "top-left" } as const;
@@ -24,14 +23,12 @@ export interface ViewHost {
   readonly pi: ExtensionAPI;
   readonly overlays: Overlays;
   records(): ReadonlyArray<Subagent>;
-  /** Starts work from a key press, and tells the human if it fails. */
-  act(effect: Effect.Effect<unknown, Refusal, App>): void;
 }
 
 function showViewer(
   host: ViewHost,
   opened: Subagent,
-  content: (style: Style) => Pick<Viewing, "document" | "from" | "toggleExpanded">,
+  content: (style: Style, paint: Paint) => Pick<Viewing, "document" | "from" | "toggleExpanded">,
 ): Promise<void> {
   const { outputPad = 1, hideThinkingBlock = false } = host.pi.getSettings();
   let latest = opened;
@@ -42,7 +39,7 @@ function showViewer(
   };
   return host.overlays.show(FULL_SCREEN, ({ tui, theme, keys, close }) => {
     const style = { tui, cwd: opened.cwd, outputPad, hideThinking: hideThinkingBlock, expanded: false };
-    return new Viewer({ ...content(style), record, close, height: () => tui.terminal.rows }, theme, keys);
+    return new Viewer({ ...content(style, theme), record, close, height: () => tui.terminal.rows }, theme, keys);
   });
 }
 
@@ -68,24 +65,14 @@ export const showResult = (host: ViewHost, record: Finished): Promise<void> =>
     from: 0,
   }));
 
-export const showPanel = (host: ViewHost): Promise<void> =>
-  host.overlays.show(
-    { width: "100%", anchor: "bottom-left" },
-    ({ tui, theme, keys, close }) =>
-      new Panel(
-        {
-          close,
-          records: host.records,
-          height: () => Math.floor(tui.terminal.rows / 2),
-          attach: (id) => host.act(attach(host, id)),
-          cancel: (id) => host.act(Supervisor.use((supervisor) => supervisor.cancel(id))),
-          clear: (id) => host.act(clear([id])),
-          answer: (id) => {
-            close();
-            host.act(Dialogs.use((dialogs) => dialogs.present(id)));
-          },
-        },
-        theme,
-        keys,
-      ),
+export const showDiff = Effect.fn("showDiff")(function* (
+  host: ViewHost,
+  id: string,
+): Effect.fn.Return<void, Refusal, App> {
+  const diff = yield* diffWork(id);
+  if (!diff) return yield* refuse(noChangesReport(id));
+  const record = yield* (yield* Ledger).get(id);
+  yield* Effect.promise(() =>
+    showViewer(host, record, (_style, paint) => ({ document: diffBlocks(diff, paint), from: 0 })),
   );
+});

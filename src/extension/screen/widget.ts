@@ -1,8 +1,7 @@
 import type { ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
 import type { Component, TUI } from "@earendil-works/pi-tui";
-import type { Subagent } from "../../services/schemas/record.ts";
-import { linesOf, type Paint, PLAIN } from "../../ui/format.ts";
-import { expandedRows, summarize } from "../../ui/widget.ts";
+import { linesOf, PLAIN } from "../../ui/format.ts";
+import { type DrawWidget, type WidgetState, widgetOf } from "../../ui/widget.ts";
 
 export const WIDGET_KEY = "subagents";
 /** An RPC client does not say how large it is. Pi's own limit for a text widget is ten lines. */
@@ -10,9 +9,7 @@ const RPC_SIZE = { width: 120, height: 10 };
 
 /** Keeps Pi's widget in step with the records, and asks for a frame only when it would look different. */
 export class Widget {
-  private expanded = false;
-  private records: ReadonlyArray<Subagent> = [];
-  private summary = summarize([]);
+  private draw: DrawWidget = () => [];
   private shown = "";
   private tui: TUI | undefined;
   private readonly ctx: ExtensionContext;
@@ -23,25 +20,16 @@ export class Widget {
     this.onClick = onClick;
   }
 
-  update(records: ReadonlyArray<Subagent>, expanded: boolean): void {
+  update(state: WidgetState): void {
     const { ui, mode } = this.ctx;
-    this.records = records;
-    this.expanded = expanded;
-    this.summary = summarize(records);
-    const lines = records.length > 0 ? this.draw(RPC_SIZE.width, RPC_SIZE.height, PLAIN) : undefined;
+    this.draw = widgetOf(state);
+    const lines = state.records.length > 0 ? this.draw(RPC_SIZE.width, RPC_SIZE.height, PLAIN) : undefined;
     const before = this.shown;
     this.shown = lines?.join("\n") ?? "";
-    if (this.shown === before && !(this.expanded && mode === "tui" && lines)) return;
+    if (this.shown === before && !(state.expanded && mode === "tui" && lines)) return;
     if (mode !== "tui" || !lines) ui.setWidget(WIDGET_KEY, lines);
     else if (before) this.tui?.requestRender();
     else ui.setWidget(WIDGET_KEY, (tui, theme) => this.component(tui, theme));
-  }
-
-  private draw(width: number, height: number, paint: Paint): string[] {
-    return [
-      this.summary(width, paint),
-      ...(this.expanded ? expandedRows(this.records, Date.now(), width, height - 1, paint) : []),
-    ];
   }
 
   private component(tui: TUI, theme: Theme): Component {

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema";
+import { firstLine } from "../rules/first-line.ts";
 import { Stage } from "./errors.ts";
 import { FileChange, Work, whereWorkIs } from "./work.ts";
 
@@ -199,13 +200,32 @@ export const addUsage = (sum: Usage, more: unknown): Usage =>
       }
     : sum;
 
-/** As much of an outcome as a notice shows. */
-export const Summary = Schema.Struct({ id: Schema.String, label: Schema.String, state: TerminalState, error: Text });
+/** As much of an outcome as a notice shows. Notices that older versions stored lack the optional fields. */
+export const Summary = Schema.Struct({
+  id: Schema.String,
+  label: Schema.String,
+  state: TerminalState,
+  error: Text,
+  stopReason: Schema.optionalKey(StopReason),
+  elapsedMs: Schema.optionalKey(Schema.Finite),
+  turns: Schema.optionalKey(Schema.Int),
+  tokens: Schema.optionalKey(Schema.Finite),
+  cost: Schema.optionalKey(Schema.Finite),
+  filesChanged: Schema.optionalKey(Schema.Int),
+  firstLine: Schema.optionalKey(Schema.String),
+});
 export type Summary = typeof Summary.Type;
 
-export const summaryOf = ({ id, label, state, outcome }: Finished): Summary => ({
-  id,
-  label,
-  state,
-  error: errorOf(outcome),
+export const summaryOf = (record: Finished): Summary => ({
+  id: record.id,
+  label: record.label,
+  state: record.state,
+  error: errorOf(record.outcome),
+  stopReason: record.outcome.stopReason,
+  elapsedMs: elapsedMs(record, record.completedAt),
+  turns: record.turns,
+  tokens: record.usage.totalTokens,
+  cost: record.usage.cost.total,
+  filesChanged: record.changes?.length ?? 0,
+  firstLine: firstLine(textOf(record.outcome)),
 });

@@ -1,7 +1,7 @@
 // What the model reads in the replies of the tools.
 import { costOf, REPLY_BUDGET, takeWithin } from "../rules/paging.ts";
 import { clip, listSome, quote } from "../rules/text.ts";
-import { duration, money } from "../rules/units.ts";
+import { duration, silenceOfStatus, usageFacts } from "../rules/units.ts";
 import { idsOf, type Status, type Subagent } from "../schemas/record.ts";
 import type { Accepted, Applied, Batch, Cleared, ResultPage, Sent, Waited } from "../schemas/replies.ts";
 import { changeSummary, changesText } from "./work.ts";
@@ -27,13 +27,16 @@ export function batchText({ accepted, failed }: Batch): string {
   return lines.map((line) => clip(line, Math.floor(share))).join("\n");
 }
 
-export const statusLine = ({ id, label, state, unread, needsInput, elapsedMs }: Status): string =>
-  `${id} ${quote(label)}: ${[state, unread && "unread", needsInput && "waiting for the user", duration(elapsedMs)].filter(Boolean).join(", ")}`;
+export function statusLine(status: Status): string {
+  const { id, label, state, unread, needsInput, elapsedMs } = status;
+  const facts = [state, unread && "unread", needsInput && "waiting for the user", duration(elapsedMs)];
+  return `${id} ${quote(label)}: ${[...facts, silenceOfStatus(status)].filter(Boolean).join(", ")}`;
+}
 
 export const statusText = (status: Status): string =>
   [
     statusLine(status),
-    [status.agent && quote(status.agent), status.model, status.context, status.tools, money(status.usage.cost.total)]
+    [status.agent && quote(status.agent), status.model, status.context, status.tools, ...usageFacts(status)]
       .filter(Boolean)
       .join(", "),
     status.completedAt === null && `Now: ${quote(status.lastEvent)}`,
