@@ -58,6 +58,8 @@ export const DialogsLive = Layer.effect(
         if (!question) return;
         // If the child stops asking meanwhile, the dialog goes from the screen.
         const answer = yield* Effect.raceFirst(host.ask(question.dialog), Deferred.await(question.answer));
+        // A reload disposes of dialogs just before it withdraws their questions, and some answer when disposed of.
+        yield* Effect.yieldNow;
         open.delete(question);
         yield* Deferred.succeed(question.answer, answer);
       }),

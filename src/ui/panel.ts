@@ -12,9 +12,9 @@ import { clip } from "../services/rules/text.ts";
 import { usageFacts } from "../services/rules/units.ts";
 import { isActive, type Subagent } from "../services/schemas/record.ts";
 import { lookOf, setUpFacts, totalCost, urgency } from "./facts.ts";
-import { dotted, fit, type Hint, hintLines, type Paint, rule } from "./format.ts";
+import { dotted, fit, type Hint, hintLines, leadingThatFit, type Paint, rule } from "./format.ts";
 import { type Action, keysFor, type PanelKey } from "./panel-keys.ts";
-import { drawRows } from "./rows.ts";
+import { activityOf, drawRows } from "./rows.ts";
 import { safeLine } from "./safe-text.ts";
 
 export interface PanelHost {
@@ -67,19 +67,20 @@ export class Panel implements Component {
     const { paint } = this;
     const records = this.matching();
     const selected = this.move(0);
-    const height = Math.max(1, this.host.height());
+    const height = this.host.height();
     this.top = Math.max(0, this.index - height + 1, Math.min(this.top, this.index, records.length - height));
     const rows = drawRows(records.slice(this.top, this.top + height), Date.now(), width - 3, paint).map(
       (row, at) => `${this.top + at === this.index ? paint.bold(paint.fg("accent", "→")) : " "} ${row}`,
     );
     const query = safeLine(this.filter.getValue());
     const place = dotted([selected && `${this.index + 1}/${records.length}`, totalCost(this.host.records())]);
-    const facts = selected ? dotted([...usageFacts(selected), ...setUpFacts(selected)]) : "";
+    const facts = selected ? leadingThatFit([...usageFacts(selected), ...setUpFacts(selected)], " · ", width - 4) : "";
     const note = this.note ? wrapTextWithAnsi(safeLine(clip(this.note, 600)), width - 2) : [];
     return [
       rule(dotted([paint.bold("Subagents"), query && `matching ${query}`]), paint.fg("muted", place), width, paint),
       ...(selected ? rows : [paint.fg("muted", "  None.")]),
       rule(facts && paint.fg("muted", facts), "", width, paint),
+      ...(selected ? [` ${dotted([safeLine(selected.label), paint.fg("muted", activityOf(selected))])}`] : []),
       ...note.map((line) => ` ${paint.fg("warning", line)}`),
       ...this.inputLines(width),
       ...hintLines(this.hints(selected), width - 2, paint).map((line) => ` ${line}`),

@@ -15,6 +15,7 @@ const ACTIVITY_WIDTH = 36;
 const MOST_COLUMN_WIDTH = 28;
 /** From this width on, numbers have their units. */
 const WIDE = 130;
+const NARROW = 100;
 
 interface Column {
   /** It is shown only if this much room is left for the label and the activity, or all that they need. */
@@ -36,8 +37,8 @@ const COLUMNS = {
     leaves: 44,
     text: ({ contextUsed }, isWide) => (contextUsed === null ? "" : percent(contextUsed) + (isWide ? " context" : "")),
   },
-  agent: { leaves: 36, text: ({ agent }) => agent ?? "" },
-  cost: { leaves: 52, text: ({ usage }) => (usage.cost.total ? money(usage.cost.total) : "") },
+  agent: { leaves: 48, text: ({ agent }) => agent ?? "" },
+  cost: { leaves: 56, text: ({ usage }) => (usage.cost.total ? money(usage.cost.total) : "") },
   state: { leaves: 64, text: ({ state }) => LOOKS[state].word },
   model: { leaves: Infinity, text: ({ model }) => splitName(model).id },
   context: { leaves: Infinity, text: ({ context }) => context },
@@ -46,29 +47,34 @@ const COLUMNS = {
 
 const AFTER_ACTIVITY = ["turns", "tokens", "contextUsed", "cost", "model", "context", "tools"] as const;
 
-function activityOf(record: Subagent, now: number, paint: Paint): string {
-  const muted = (text: string): string => text && paint.fg("muted", text);
-  if (isActive(record)) {
-    const trouble = record.needsInput ? "needs input" : silence(record, now);
-    return dotted([trouble && paint.fg("warning", trouble), muted(safeLine(record.lastEvent))]);
-  }
-  const { outcome, unread } = record;
-  return dotted([
-    unread ? paint.bold(paint.fg("warning", "unread")) : paint.fg("dim", "read"),
-    muted(dotted([unappliedPlace(record), errorLine(errorOf(outcome)) || safeLine(firstLine(textOf(outcome)))])),
-  ]);
+/** A word or two that say whether the child needs anything. */
+function markerOf(record: Subagent, now: number, paint: Paint): string {
+  if (!isActive(record)) return record.unread ? paint.bold(paint.fg("warning", "unread")) : paint.fg("dim", "read");
+  const trouble = record.needsInput ? "needs input" : silence(record, now);
+  return trouble ? paint.fg("warning", trouble) : "";
+}
+
+/** What the child is doing, or what came of it. */
+export function activityOf(record: Subagent): string {
+  if (isActive(record)) return safeLine(record.lastEvent);
+  const { outcome } = record;
+  return dotted([unappliedPlace(record), errorLine(errorOf(outcome)) || safeLine(firstLine(textOf(outcome)))]);
 }
 
 const widest = (texts: ReadonlyArray<string>): number =>
   texts.reduce((most, text) => Math.max(most, visibleWidth(text)), 0);
 
-export function drawRows(records: ReadonlyArray<Subagent>, now: number, width: number, paint: Paint): string[] {
+/** `activities` go after the labels, and ask for `asked` columns. */
+function drawTable(
+  records: ReadonlyArray<Subagent>,
+  activities: string[],
+  asked: number,
+  now: number,
+  width: number,
+  paint: Paint,
+): string[] {
   const labels = records.map(({ label }) => safeLine(label));
-  const activities = records.map((record) => activityOf(record, now, paint));
-  const errors = records.flatMap((record, row) =>
-    isActive(record) || record.state === "completed" ? [] : (activities[row] ?? []),
-  );
-  const wanted = { label: widest(labels), activity: Math.max(ACTIVITY_WIDTH, widest(errors)) };
+  const wanted = { label: widest(labels), activity: asked };
 
   // What the columns leave is shared by the label and the activity.
   let room = width - "● ".length - GAP.length;
@@ -102,4 +108,35 @@ export function drawRows(records: ReadonlyArray<Subagent>, now: number, width: n
     ];
     return fit(`${paint.fg(color, icon)} ${cells.filter(Boolean).join(GAP)}`.trimEnd(), width);
   });
+}
+
+const isUnsuccessful = (record: Subagent): boolean => !isActive(record) && record.state !== "completed";
+
+/** One line for each record. */
+export function drawRows(records: ReadonlyArray<Subagent>, now: number, width: number, paint: Paint): string[] {
+  const textFor = (record: Subagent): string => {
+    const activity = activityOf(record);
+    return dotted([markerOf(record, now, paint), activity && paint.fg("muted", activity)]);
+  };
+  const asked = Math.max(ACTIVITY_WIDTH, widest(records.filter(isUnsuccessful).map(textFor)));
+  return drawTable(records, records.map(textFor), asked, now, width, paint);
+}
+
+/** On a narrow screen with lines to spare, an activity or an error gets a line of its own. */
+export function drawRowsWithin(
+  records: ReadonlyArray<Subagent>,
+  now: number,
+  width: number,
+  height: number,
+  paint: Paint,
+): string[] {
+  const hasSecondLine = (record: Subagent): boolean => record.state !== "completed" || unappliedPlace(record) !== null;
+  if (width >= NARROW || records.length + records.filter(hasSecondLine).length > height)
+    return drawRows(records, now, width, paint);
+  const markers = records.map((record) => markerOf(record, now, paint));
+  const rows = drawTable(records, markers, Math.max("unread".length, widest(markers)), now, width, paint);
+  return records.flatMap((record, row) => [
+    rows[row] ?? "",
+    ...(hasSecondLine(record) ? [paint.fg("muted", fit(`  └ ${activityOf(record)}`, width))] : []),
+  ]);
 }

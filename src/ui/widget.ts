@@ -2,7 +2,7 @@ import { plural } from "../services/rules/text.ts";
 import { isUnread, type Subagent } from "../services/schemas/record.ts";
 import { lookOf, totalCost, urgency } from "./facts.ts";
 import { firstThatFits, fit, type Hint, hints, LOOKS, NEEDS_INPUT, type Paint } from "./format.ts";
-import { drawRows } from "./rows.ts";
+import { drawRows, drawRowsWithin } from "./rows.ts";
 import { safeLine } from "./safe-text.ts";
 
 const TITLE = "subagents";
@@ -66,7 +66,7 @@ function heldWakeLine({ heldWakes, keys }: WidgetState, width: number): string {
 
 /** When not all rows fit, those that most need the human stay. */
 function expandedRows(records: ReadonlyArray<Subagent>, width: number, height: number, paint: Paint): string[] {
-  if (records.length <= height) return drawRows(records, Date.now(), width, paint);
+  if (records.length <= height) return drawRowsWithin(records, Date.now(), width, height, paint);
   if (height < 1) return [];
   const kept = new Set(records.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, height - 1));
   const shown = records.filter((record) => kept.has(record));

@@ -20,6 +20,9 @@ export interface PanelScreen extends ViewHost {
   answer(id: string): void;
 }
 
+/** The rules, the selected child's facts, a note, the editor for a message and the keys. */
+const LINES_BESIDE_ROWS = 11;
+
 type Report = Effect.Effect<string | undefined, Refusal, App>;
 
 const sendAsUser = (id: string, message: string): Report =>
@@ -63,7 +66,7 @@ export async function showPanel(screen: PanelScreen): Promise<void> {
     const host: PanelHost = {
       close,
       records: screen.records,
-      height: () => Math.floor(tui.terminal.rows / 2),
+      height: () => Math.max(1, Math.min(Math.floor(tui.terminal.rows / 2), tui.terminal.rows - LINES_BESIDE_ROWS)),
       newEditor: () =>
         new Editor(tui, { borderColor: (text) => theme.fg("border", text), selectList: getSelectListTheme() }),
       send: (id, message) => run(sendAsUser(id, message)),

@@ -15,6 +15,7 @@ import { outcomeLine } from "../../ui/notices.ts";
 import { safeText } from "../../ui/safe-text.ts";
 import type { Keys } from "../../ui/widget.ts";
 import { deliver } from "../operations/records.ts";
+import { LiveWords } from "./live-words.ts";
 import { Overlays } from "./overlays.ts";
 import { type PanelScreen, showPanel } from "./panel.ts";
 import { Questions } from "./questions.ts";
@@ -50,6 +51,7 @@ export class Screen implements PanelScreen {
   private readonly widget: Widget;
   private readonly questions: Questions;
   private readonly closing = Latch.makeUnsafe(false);
+  private readonly liveWords = new LiveWords();
   private latest: ReadonlyArray<Subagent> = [];
   private heldWakes = 0;
   private enabled = true;
@@ -70,7 +72,7 @@ export class Screen implements PanelScreen {
     this.widget = new Widget(ctx, () => this.openPanel());
   }
 
-  readonly records = (): ReadonlyArray<Subagent> => this.latest;
+  readonly records = (): ReadonlyArray<Subagent> => this.liveWords.addTo(this.latest);
 
   /** `onKey` hears of every key that the human presses. */
   open(onKey: () => void): Effect.Effect<void, never, Settings> {
@@ -184,12 +186,13 @@ export class Screen implements PanelScreen {
     });
   }
 
-  private followRecords(): Effect.Effect<never, never, Ledger | Notifier> {
+  private followRecords(): Effect.Effect<never, never, App> {
     return Effect.gen({ self: this }, function* () {
       const ledger = yield* Ledger;
       const changes = yield* ledger.changes;
       for (;;) {
         this.latest = yield* ledger.all;
+        if (this.tui) yield* this.liveWords.follow(this.latest);
         this.heldWakes = (yield* (yield* Notifier).waitingWakes).length;
         yield* Effect.ignore(Effect.try(() => this.refresh()));
         if (!(yield* PubSub.takeAll(changes)).includes("settled")) yield* Effect.sleep(GATHER);
@@ -209,10 +212,10 @@ export class Screen implements PanelScreen {
     if (notice) this.say(notice, "warning");
     // The panel has the same rows.
     const expanded = this.expanded && !overlays.isOpen;
-    this.widget.update({ records: enabled ? latest : [], expanded, heldWakes, keys, asking: questions.asking });
+    this.widget.update({ records: enabled ? this.records() : [], expanded, heldWakes, keys, asking: questions.asking });
     if (overlays.isOpen) this.tui?.requestRender();
     if (this.tui && (overlays.isOpen || (enabled && expanded)) && latest.some(isActive)) {
-      this.ticker ??= setInterval(() => this.tui?.requestRender(), TICK_MS).unref();
+      this.ticker ??= setInterval(() => this.refresh(), TICK_MS).unref();
     } else {
       clearInterval(this.ticker);
       this.ticker = undefined;
