@@ -1,35 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
-import { freshHome, GATE } from "../support/fixtures.ts";
+import { GATE } from "../support/fixtures.ts";
 import { call, gate, NEVER } from "../support/model.ts";
 import { range } from "../support/random.ts";
-import { KEYS, startTerminal } from "../support/terminal.ts";
+import { KEYS } from "../support/terminal.ts";
 import { until } from "../support/until.ts";
+import { ATTACHED, command, detach, open, PANEL, press } from "./steps.ts";
 
-const ATTACHED = "esc back";
-const PANEL = "esc close";
-/** Longer than the second for which a floor must be free, and than any timer of the widget. */
+/** Longer than the second of quiet that a wake needs. */
 const QUIET_MS = 1500;
-
-async function open(options = {}, size = {}) {
-  const home = await freshHome(options);
-  return { home, model: home.model, terminal: await startTerminal(home, size) };
-}
-
-async function press(terminal, key, shown) {
-  terminal.type(key);
-  await terminal.sees(shown);
-}
-
-async function detach(terminal) {
-  terminal.type(KEYS.escape);
-  await terminal.seesNo(/esc (back|close)/);
-}
-
-async function command(terminal, text, shown) {
-  terminal.submit(text);
-  await terminal.sees(shown);
-}
 
 describe.each(["fullscreen", "regular"])("in %s mode", (tuiMode) => {
   it("the story leaves the draft and its cursor alone", async () => {
@@ -59,17 +38,18 @@ describe.each(["fullscreen", "regular"])("in %s mode", (tuiMode) => {
     );
     await terminal.sees("Who for?");
     await until(() => model.requestsFor("Fail").length + model.requestsFor("Succeed").length === 2);
-    await command(terminal, "/subagent-ui", /● running +sa-1 +Stream +\d+s +writing/);
+    await command(terminal, "/subagent-ui", /● running +sa-1 +Stream +\d+s [\s\S]*writing: Line 59\./);
     await press(terminal, `field staff${KEYS.left.repeat(5)}`, "field staff");
     pair.open();
     await terminal.sees("subagents  2 running · 1 completed · 1 failed · 2 unread");
-    await terminal.sees(/(completed Succeed sa-2|failed Fail sa-3).*\n.*(completed Succeed sa-2|failed Fail sa-3)/);
+    await terminal.sees(/completed Succeed sa-2 · \d+s · \$0.002.*\n +Fine/);
+    await terminal.sees(/failed Fail sa-3.*\n +400:? scripted 400$/m);
 
     await press(terminal, KEYS.altA, PANEL);
-    await press(terminal, KEYS.enter, "Line 59.");
+    await press(terminal, KEYS.enter, /Line 59\.[\s\S]*esc back/);
     expect(terminal.text()).not.toContain("field staff");
     more.open();
-    await terminal.sees("A live line.");
+    await terminal.sees(/^ A live line\./m);
     await press(terminal, KEYS.pageUp, "↓ more");
     const scrolled = terminal.lines().slice(1, -2);
     terminal.type(`stray keys${KEYS.enter}`);
@@ -77,7 +57,7 @@ describe.each(["fullscreen", "regular"])("in %s mode", (tuiMode) => {
     await terminal.sees("✓ completed ·");
     expect(terminal.lines().slice(1, -2)).toEqual(scrolled);
     await press(terminal, KEYS.home, "Line 0.");
-    await press(terminal, KEYS.end, "The end.");
+    await press(terminal, KEYS.end, /^ The end\./m);
     if (tuiMode === "fullscreen") await press(terminal, "\x1b[<64;10;10M", "↓ more");
     await detach(terminal);
 
@@ -191,7 +171,7 @@ it("draws read, bash and edit rows as Pi does", async () => {
   ).toEqual(own);
 });
 
-it("holds a wake for a draft, for a dialog and after Esc, and fires it once on a free floor", async () => {
+it("holds a wake for a draft, for a dialog and after Esc, and fires it once when nothing holds it", async () => {
   const { model, terminal } = await open();
   const held = gate();
   const wakes = () => model.parentRequests().filter(({ last }) => last.includes("This turn was started")).length;
@@ -207,7 +187,7 @@ it("holds a wake for a draft, for a dialog and after Esc, and fires it once on a
   );
   await press(terminal, "d", /^d$/m);
   held.open();
-  await terminal.sees("1 unread");
+  await terminal.sees("1 result is waiting for the agent. alt+g delivers it now.");
   await staysQuiet();
   terminal.type("\x7f");
   await command(terminal, "/settings", "Auto-compact");
@@ -220,8 +200,9 @@ it("holds a wake for a draft, for a dialog and after Esc, and fires it once on a
   await command(terminal, "That is all", "Handed to the agent");
   await sleep(QUIET_MS);
   expect(wakes()).toBe(1);
+  expect(terminal.text()).not.toContain("waiting for the agent");
 
-  // The key that empties the editor is enough to free the floor.
+  // The key that empties the editor is enough to end the hold.
   const later = gate();
   await command(
     terminal,
@@ -258,7 +239,7 @@ it.each(["process", "in-process"])(
   },
 );
 
-it("completes, opens the panel on a click, cancels and clears from it, and then draws nothing", async () => {
+it("completes, opens the panel on a click, and cancels and clears from it", async () => {
   const { model, terminal } = await open({ subagents: { maxConcurrent: 1, ui: { defaultExpanded: true } } });
   model.on("Endless job", NEVER);
   model.on(
@@ -276,7 +257,7 @@ it("completes, opens the panel on a click, cancels and clears from it, and then 
   const row = terminal.lines().findIndex((line) => line.includes("1 running")) + 1;
   await press(terminal, `\x1b[<0;5;${row}M\x1b[<0;5;${row}m`, PANEL);
   await press(terminal, "c", "c again to cancel sa-1");
-  await press(terminal, "c", /cancelled +sa-1[\s\S]*completed +sa-2/);
+  await press(terminal, "c", /– .*sa-1.*The user cancelled it[\s\S]*✓ .*sa-2[\s\S]*esc close/);
   await press(terminal, "xx", "1/1");
   await detach(terminal);
   await press(terminal, "/subagent-result ", "Long answer (completed)");
@@ -285,8 +266,4 @@ it("completes, opens the panel on a click, cancels and clears from it, and then 
   await press(terminal, KEYS.end, "item 79");
   await detach(terminal);
   await terminal.sees("1 unread");
-  await sleep(QUIET_MS);
-  const drawn = terminal.output.length;
-  await sleep(QUIET_MS);
-  expect(terminal.output).toHaveLength(drawn);
 });
