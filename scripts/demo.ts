@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { piCommand } from "../test/support/home.ts";
 import { textOf } from "../test/support/model.ts";
 import { startPi } from "../test/support/pi.ts";
+import { until } from "../test/support/until.ts";
 import { ANSWERS, OPENING, storyHome } from "./story.ts";
 
 async function play(home) {
@@ -15,8 +16,13 @@ async function play(home) {
 async function print(home) {
   const pi = await startPi(home);
   const show = (who, text) => text && console.log(`${who.padEnd(8)}${text.replaceAll("\n", "\n        ")}\n`);
-  pi.next(({ type, message, method, toolName }) => {
+  pi.next(({ type, id, message, method, title, toolName }) => {
     if (method === "notify") show("notice", message);
+    if (method === "select") {
+      show("dialog", title);
+      show("you", "Yes");
+      pi.write({ type: "extension_ui_response", id, value: "Yes" });
+    }
     if (type === "tool_execution_start") show("tool", toolName);
     if (type === "message_end") {
       const who = { user: "you", assistant: "agent", custom: "(note)" }[message.role];
@@ -24,8 +30,10 @@ async function print(home) {
     }
   }).catch(() => {});
   await pi.say(OPENING);
-  await pi.next(({ method, message }) => method === "notify" && message.includes("failed"));
+  await until(() => /1 failed.*1 needs input/.test(pi.widget()[0]));
   show("widget", pi.widget()[0]);
+  show("you", "/subagent-attach sa-4");
+  await pi.command("/subagent-attach sa-4");
   for (const answer of ANSWERS) await pi.say(answer);
 }
 

@@ -1,10 +1,24 @@
-// The demo's project, and the lines of its scripted model: five researchers work while the agent interviews you.
+// The demo's project, and the lines of its scripted model: five subagents work while the agent interviews you.
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { makeHome } from "../test/support/home.ts";
+import { makeHome, ROOT } from "../test/support/home.ts";
 import { call } from "../test/support/model.ts";
 
 export const OPENING = "Plan offline mode for the notes app. Research it while you interview me.";
 export const ANSWERS = ["Field staff, who lose signal for hours.", "The latest edit should win."];
+
+const WEB_ACCESS = join(ROOT, "node_modules/pi-web-access");
+const PERMISSION_GATE = join(
+  ROOT,
+  "node_modules/@earendil-works/pi-coding-agent/examples/extensions/permission-gate.ts",
+);
+
+const SEARCH_RESULTS = [
+  { title: "IndexedDB", url: "https://example.com/indexeddb", content: "IndexedDB holds large data in every browser." },
+  { title: "localStorage", url: "https://example.com/localstorage", content: "localStorage holds about 5 MB." },
+];
 
 const FILES = {
   "project/src/store.ts":
@@ -12,31 +26,48 @@ const FILES = {
   "project/src/sync.ts":
     "import { save } from './store.ts';\n\nexport async function sync(notes) {\n  for (const note of notes) await save(note);\n}\n",
   "project/src/auth.ts": "export const TOKEN_LIFE_MINUTES = 30;\n",
+  "project/build/app.js": "// An old build.\n",
   "project/test/sync.test.ts": "// Covers a sync with a working network.\n",
 };
 
-const RESEARCH = [
+/** A `finding` may depend on what the tool gave back. A task with an `error` fails once, and works when it is retried. */
+export const RESEARCH = [
   {
     prompt: "Find how notes are stored.",
+    agent: "scout",
     seconds: 3,
     tool: ["read", { path: "src/store.ts" }],
     finding: "Notes are never stored locally: `save` sends each one straight to the server.",
   },
   {
+    prompt: "Compare offline storage on the web.",
+    agent: "researcher",
+    seconds: 6,
+    tool: ["web_search", { query: "offline storage for web apps" }],
+    finding: (found) => `${found.match(/IndexedDB holds.*?\./)?.[0] ?? "The search failed."} It is the best fit.`,
+  },
+  {
     prompt: "Check how long a login lasts.",
-    seconds: 7,
-    tool: ["grep", { pattern: "TOKEN_LIFE" }],
+    agent: "scout",
+    seconds: 9,
+    tool: ["read", { path: "src/auth.ts" }],
+    error: "This model is not available in your region.",
     finding: "A token lasts **30 minutes**, so it would expire during a long time offline.",
   },
   {
-    prompt: "List the tests that cover sync.",
-    seconds: 7,
-    tool: ["find", { pattern: "*.test.ts" }],
-    finding: "One test covers sync, and it assumes a working network.",
+    prompt: "Try a clean build.",
+    agent: "worker",
+    startSeconds: 5,
+    seconds: 2,
+    tool: ["bash", { command: "rm -rf build" }],
+    finding: (output) =>
+      output.includes("Blocked")
+        ? "You said no, so the old build stays."
+        : "The old build is gone, and nothing needed it.",
   },
-  { prompt: "Compare offline storage libraries.", seconds: 9, tool: ["ls", {}] },
   {
     prompt: "Trace what a failed sync does.",
+    agent: "scout",
     seconds: 30,
     tool: ["read", { path: "src/sync.ts" }],
     finding:
@@ -55,9 +86,10 @@ function parentMove({ said, last, messages }) {
     const findings = [...last.matchAll(/^sa-\d+ "(.*)": (\w+).*\n<subagent_output>\n(.*)/gm)];
     return `Here is what came back.\n\n${findings.map(([, label, state, line]) => `- **${label}:** ${state === "completed" ? line : `${state}.`}`).join("\n")}`;
   }
-  if (messages.at(-1).role === "tool") return "Five researchers are on it. Meanwhile: who needs offline mode most?";
+  if (messages.at(-1).role === "tool") return "Five subagents are on it. Meanwhile: who needs offline mode most?";
   if (last.includes("pressed a key")) return call("subagent_wait", { ids: last.match(/sa-\d+/g) });
-  if (said.length === 1) return call("subagent_batch", { subagents: RESEARCH.map(({ prompt }) => ({ prompt })) });
+  if (said.length === 1)
+    return call("subagent_batch", { subagents: RESEARCH.map(({ prompt, agent }) => ({ prompt, agent })) });
   if (said.length === 2) return "Noted. When two people edit one note offline, which edit should win?";
   if (said.length === 3)
     return {
@@ -67,17 +99,43 @@ function parentMove({ said, last, messages }) {
   return "I am a scripted model, and that was my story. Try `/subagent-spawn look around`, `alt+a` or `/subagent-diagnostics`.";
 }
 
-/** `pace` stretches or shrinks the researchers' times. */
+/** Stands in for a SearXNG server, so that the real pi-web-access can search without a network. */
+async function serveSearch(home) {
+  const server = createServer((_request, response) => {
+    response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ results: SEARCH_RESULTS }));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  home.onClose(() => server.close());
+  home.write("agent/web-search.json", {
+    provider: "searxng",
+    searxngBaseUrl: `http://127.0.0.1:${server.address().port}`,
+    workflow: "none",
+    ssrf: { allowRanges: ["127.0.0.0/8"] },
+  });
+}
+
+/** `pace` stretches or shrinks the subagents' times. */
 export async function storyHome(pace = 1, settings = {}) {
-  const home = await makeHome({ files: FILES, subagents: { maxConcurrent: 5 }, settings });
+  const home = await makeHome({
+    files: FILES,
+    packages: [ROOT, WEB_ACCESS],
+    subagents: { maxConcurrent: 5 },
+    settings: { extensions: [PERMISSION_GATE], ...settings },
+  });
+  await serveSearch(home);
+  home.write(
+    "agent/models.json",
+    home.read("agent/models.json").replace(/"contextWindow":\d+/g, '"contextWindow":64000'),
+  );
   const { model } = home;
-  for (const { prompt, seconds, tool, finding } of RESEARCH) {
-    const ms = seconds * 1000 * pace;
-    const report = () =>
-      finding
-        ? { text: slowly(finding, ms) }
-        : { status: 400, text: "This model cannot search the web.", after: sleep(ms) };
-    model.on(prompt, { text: "I will start with the source.", calls: [tool] }, report);
+  const msOf = (seconds) => seconds * 1000 * pace;
+  for (const { prompt, startSeconds = 0, seconds, tool, error, finding } of RESEARCH) {
+    const start = () => ({ text: "I will have a look.", calls: [tool], after: sleep(msOf(startSeconds)) });
+    const fail = () => ({ status: 400, text: error, after: sleep(msOf(seconds)) });
+    const report = ({ last }) => ({
+      text: slowly(typeof finding === "string" ? finding : finding(last), msOf(seconds)),
+    });
+    model.on(prompt, start, ...(error ? [fail] : []), report);
   }
   const childMove = ({ last, messages }) =>
     messages.at(-1).role === "tool" ? { text: slowly(`The folder holds:\n\n${last}`, 3000) } : call("ls");
