@@ -27,8 +27,8 @@ export function unappliedPlace(record: Subagent): string | null {
   return safeLine(branch ?? worktree ?? "");
 }
 
-export const setUpFacts = ({ agent, model, context, tools }: Subagent): string[] =>
-  [...(agent ? [agent] : []), model, context, tools].map(safeLine);
+export const setUpFacts = ({ agent, model, context, tools, thinking }: Subagent): string[] =>
+  [...(agent ? [agent] : []), model, context, tools, `thinking ${thinking}`].map(safeLine);
 
 export const totalCost = (records: ReadonlyArray<Subagent>): string =>
   money(records.reduce((sum, { usage }) => sum + usage.cost.total, 0));

@@ -12,6 +12,8 @@ import { safeLine } from "./safe-text.ts";
 const GAP = "  ";
 /** An activity changes all the time. It always asks for this much room, so that the columns stay where they are. */
 const ACTIVITY_WIDTH = 36;
+/** The rest of a long label gives way to the columns that say what a child has used. */
+const ENOUGH_OF_A_LABEL = 30;
 const MOST_COLUMN_WIDTH = 28;
 /** From this width on, numbers have their units. */
 const WIDE = 130;
@@ -39,7 +41,7 @@ const COLUMNS = {
   },
   agent: { leaves: 48, text: ({ agent }) => agent ?? "" },
   cost: { leaves: 56, text: ({ usage }) => (usage.cost.total ? money(usage.cost.total) : "") },
-  state: { leaves: 64, text: ({ state }) => LOOKS[state].word },
+  state: { leaves: 64, text: ({ state, needsInput }) => (needsInput ? "waiting" : LOOKS[state].word) },
   model: { leaves: Infinity, text: ({ model }) => splitName(model).id },
   context: { leaves: Infinity, text: ({ context }) => context },
   tools: { leaves: Infinity, text: ({ tools }) => tools },
@@ -59,6 +61,11 @@ export function activityOf(record: Subagent): string {
   if (isActive(record)) return safeLine(record.lastEvent);
   const { outcome } = record;
   return dotted([unappliedPlace(record), errorLine(errorOf(outcome)) || safeLine(firstLine(textOf(outcome)))]);
+}
+
+function markedActivity(record: Subagent, now: number, paint: Paint): string {
+  const activity = activityOf(record);
+  return dotted([markerOf(record, now, paint), activity && paint.fg("muted", activity)]);
 }
 
 const widest = (texts: ReadonlyArray<string>): number =>
@@ -82,7 +89,8 @@ function drawTable(
   for (const [name, { leaves, text }] of Object.entries<Column>(COLUMNS)) {
     const texts = records.map((record) => safeLine(text(record, width >= WIDE, now)));
     const size = Math.min(widest(texts), MOST_COLUMN_WIDTH);
-    if (size === 0 || room - size - GAP.length < Math.min(leaves, wanted.label + wanted.activity)) continue;
+    const label = leaves === Infinity ? wanted.label : Math.min(wanted.label, ENOUGH_OF_A_LABEL);
+    if (size === 0 || room - size - GAP.length < Math.min(leaves, label + wanted.activity)) continue;
     room -= size + GAP.length;
     columns.set(
       name,
@@ -114,10 +122,7 @@ const isUnsuccessful = (record: Subagent): boolean => !isActive(record) && recor
 
 /** One line for each record. */
 export function drawRows(records: ReadonlyArray<Subagent>, now: number, width: number, paint: Paint): string[] {
-  const textFor = (record: Subagent): string => {
-    const activity = activityOf(record);
-    return dotted([markerOf(record, now, paint), activity && paint.fg("muted", activity)]);
-  };
+  const textFor = (record: Subagent): string => markedActivity(record, now, paint);
   const asked = Math.max(ACTIVITY_WIDTH, widest(records.filter(isUnsuccessful).map(textFor)));
   return drawTable(records, records.map(textFor), asked, now, width, paint);
 }
@@ -133,10 +138,12 @@ export function drawRowsWithin(
   const hasSecondLine = (record: Subagent): boolean => record.state !== "completed" || unappliedPlace(record) !== null;
   if (width >= NARROW || records.length + records.filter(hasSecondLine).length > height)
     return drawRows(records, now, width, paint);
-  const markers = records.map((record) => markerOf(record, now, paint));
-  const rows = drawTable(records, markers, Math.max("unread".length, widest(markers)), now, width, paint);
+  const markers = records.map((record) => (isActive(record) ? "" : markerOf(record, now, paint)));
+  const secondLine = (record: Subagent): string =>
+    isActive(record) ? markedActivity(record, now, paint) : paint.fg("muted", activityOf(record));
+  const rows = drawTable(records, markers, "unread".length, now, width, paint);
   return records.flatMap((record, row) => [
     rows[row] ?? "",
-    ...(hasSecondLine(record) ? [paint.fg("muted", fit(`  └ ${activityOf(record)}`, width))] : []),
+    ...(hasSecondLine(record) ? [fit(`  ${paint.fg("dim", "└")} ${secondLine(record)}`, width)] : []),
   ]);
 }
