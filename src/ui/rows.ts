@@ -1,94 +1,149 @@
 // A row for each subagent, as the expanded widget and the panel show it.
 import { visibleWidth } from "@earendil-works/pi-tui";
+import { firstLine } from "../services/rules/first-line.ts";
 import { splitName } from "../services/rules/models.ts";
-import { duration, money } from "../services/rules/units.ts";
-import { elapsedMs, errorOf, isActive, isUnread, type Subagent } from "../services/schemas/record.ts";
-import { whereWorkIs } from "../services/schemas/work.ts";
-import { cell, fit, LOOKS, type Look, NEEDS_INPUT, type Paint } from "./format.ts";
+import { plural } from "../services/rules/text.ts";
+import { duration, money, percent, silence, tokenCount } from "../services/rules/units.ts";
+import { elapsedMs, errorOf, isActive, isUnread, type Subagent, textOf } from "../services/schemas/record.ts";
+import { errorLine, lookOf, unappliedPlace } from "./facts.ts";
+import { cell, dotted, fit, LOOKS, type Paint } from "./format.ts";
 import { safeLine } from "./safe-text.ts";
 
-const LABEL = { least: 24, most: 44 };
-const ACTIVITY = { least: 11, most: 24 };
 const GAP = "  ";
+/** An activity changes all the time. It always asks for this much room, so that the columns stay where they are. */
+const ACTIVITY_WIDTH = 36;
+/** The rest of a long label gives way to the columns that say what a child has used. */
+const ENOUGH_OF_A_LABEL = 30;
+const MOST_COLUMN_WIDTH = 28;
+/** From this width on, numbers have their units. */
+const WIDE = 130;
+const NARROW = 100;
 
-export const lookOf = (record: Subagent): Look => (record.needsInput ? NEEDS_INPUT : LOOKS[record.state]);
-
-/** Lower needs the human sooner. */
-export function urgency(record: Subagent): number {
-  if (record.needsInput) return 0;
-  if (isActive(record)) return record.state === "queued" ? 3 : 1;
-  return record.unread ? 2 : 4;
-}
-
-function activityOf(record: Subagent, paint: Paint): string {
-  if (record.needsInput) return paint.fg("warning", "needs input");
-  if (isActive(record)) return paint.fg("muted", safeLine(record.lastEvent));
-  const marker = record.unread ? paint.bold(paint.fg("warning", "unread")) : paint.fg("dim", "read");
-  const detail = whereWorkIs(record.work).branch ?? (record.state === "cancelled" ? null : errorOf(record.outcome));
-  return detail ? `${marker} ${paint.fg("muted", `· ${safeLine(detail.slice(0, 200))}`)}` : marker;
+interface Column {
+  /** It is shown only if this much room is left for the label and the activity, or all that they need. */
+  readonly leaves: number;
+  text(record: Subagent, isWide: boolean, now: number): string;
 }
 
 /** In the order in which they join as the screen widens. */
-const EXTRAS: ReadonlyArray<(record: Subagent) => string> = [
-  ({ model }) => splitName(model).id,
-  ({ context }) => context,
-  ({ tools }) => tools,
-  ({ usage }) => money(usage.cost.total),
-];
+const COLUMNS = {
+  time: { leaves: 20, text: (record, _, now) => (record.startedAt === null ? "" : duration(elapsedMs(record, now))) },
+  id: { leaves: 36, text: ({ id }) => id },
+  turns: { leaves: 44, text: ({ turns }, isWide) => (turns === 0 ? "" : isWide ? plural(turns, "turn") : `↻${turns}`) },
+  tokens: {
+    leaves: 44,
+    text: ({ usage: { totalTokens } }, isWide) =>
+      totalTokens ? tokenCount(totalTokens) + (isWide ? " tokens" : "") : "",
+  },
+  contextUsed: {
+    leaves: 44,
+    text: ({ contextUsed }, isWide) => (contextUsed === null ? "" : percent(contextUsed) + (isWide ? " context" : "")),
+  },
+  agent: { leaves: 48, text: ({ agent }) => agent ?? "" },
+  cost: { leaves: 56, text: ({ usage }) => (usage.cost.total ? money(usage.cost.total) : "") },
+  state: { leaves: 64, text: ({ state, needsInput }) => (needsInput ? "waiting" : LOOKS[state].word) },
+  model: { leaves: Infinity, text: ({ model }) => splitName(model).id },
+  context: { leaves: Infinity, text: ({ context }) => context },
+  tools: { leaves: Infinity, text: ({ tools }) => tools },
+} satisfies Record<string, Column>;
+
+const AFTER_ACTIVITY = ["turns", "tokens", "contextUsed", "cost", "model", "context", "tools"] as const;
+
+/** A word or two that say whether the child needs anything. */
+function markerOf(record: Subagent, now: number, paint: Paint): string {
+  if (!isActive(record)) return record.unread ? paint.bold(paint.fg("warning", "unread")) : paint.fg("dim", "read");
+  const trouble = record.needsInput ? "needs input" : silence(record, now);
+  return trouble ? paint.fg("warning", trouble) : "";
+}
+
+/** What the child is doing, or what came of it. */
+export function activityOf(record: Subagent): string {
+  if (isActive(record)) return safeLine(record.lastEvent);
+  const { outcome } = record;
+  return dotted([unappliedPlace(record), errorLine(errorOf(outcome)) || safeLine(firstLine(textOf(outcome)))]);
+}
+
+function markedActivity(record: Subagent, now: number, paint: Paint): string {
+  const activity = activityOf(record);
+  return dotted([markerOf(record, now, paint), activity && paint.fg("muted", activity)]);
+}
 
 const widest = (texts: ReadonlyArray<string>): number =>
   texts.reduce((most, text) => Math.max(most, visibleWidth(text)), 0);
 
-export function drawRows(records: ReadonlyArray<Subagent>, now: number, width: number, paint: Paint): string[] {
+/** `activities` go after the labels, and ask for `asked` columns. */
+function drawTable(
+  records: ReadonlyArray<Subagent>,
+  activities: string[],
+  asked: number,
+  now: number,
+  width: number,
+  paint: Paint,
+): string[] {
   const labels = records.map(({ label }) => safeLine(label));
-  const wanted = Math.min(widest(labels), LABEL.most);
-  let labelWidth = Math.min(wanted, LABEL.least, width - 2);
-  let room = width - 2 - labelWidth;
-  const take = (cells: number): boolean => {
-    if (cells > room) return false;
-    room -= cells;
-    return true;
-  };
-  /** A column of one width, or none if it does not fit. */
-  const column = (text: (record: Subagent) => string): string[] | undefined => {
-    const texts = records.map((record) => safeLine(text(record)));
-    const size = Math.min(widest(texts), 28);
-    return take(size + GAP.length) ? texts.map((one) => cell(one, size)) : undefined;
-  };
+  const wanted = { label: widest(labels), activity: asked };
 
-  // On a narrow screen the label gives up some of its room to the time and the unread marker.
-  const borrowed = Math.max(0, Math.min(labelWidth - 10, 20 - room));
-  labelWidth -= borrowed;
-  room += borrowed;
-  const hasActivity = take(Math.min(ACTIVITY.least, Math.max(6, room - GAP.length)) + GAP.length);
-  const times = column((record) => (record.startedAt === null ? "" : duration(elapsedMs(record, now))));
-  const states = column((record) => LOOKS[record.state].word);
-  const ids = column(({ id }) => id);
-  room = Math.max(0, room - (ACTIVITY.most - ACTIVITY.least));
-  const grown = Math.max(0, Math.min(room, wanted - labelWidth));
-  labelWidth += grown;
-  room -= grown;
-  const extras = EXTRAS.map((text) => {
-    const texts = column(text);
-    if (!texts) room = 0;
-    return texts;
-  });
+  // What the columns leave is shared by the label and the activity.
+  let room = width - "● ".length - GAP.length;
+  const columns = new Map<string, string[]>();
+  for (const [name, { leaves, text }] of Object.entries<Column>(COLUMNS)) {
+    const texts = records.map((record) => safeLine(text(record, width >= WIDE, now)));
+    const size = Math.min(widest(texts), MOST_COLUMN_WIDTH);
+    const label = leaves === Infinity ? wanted.label : Math.min(wanted.label, ENOUGH_OF_A_LABEL);
+    if (size === 0 || room - size - GAP.length < Math.min(leaves, label + wanted.activity)) continue;
+    room -= size + GAP.length;
+    columns.set(
+      name,
+      texts.map((one) => cell(one, size)),
+    );
+  }
+  const labelWidth = Math.max(1, Math.min(wanted.label, Math.max(Math.ceil(room / 2), room - wanted.activity)));
 
   return records.map((record, row) => {
     const { icon, color } = lookOf(record);
-    const dim = (text: string | undefined): string | undefined => text && paint.fg("dim", text);
-    const label = cell(labels[row] ?? "", labelWidth);
-    const head = [
-      states && paint.fg(color, states[row] ?? ""),
-      dim(ids?.[row]),
-      isActive(record) || isUnread(record) ? paint.fg("text", label) : paint.fg("muted", label),
-      dim(times?.[row]),
+    const column = (name: keyof typeof COLUMNS, ink: typeof color = "dim"): string | undefined => {
+      const text = columns.get(name)?.[row];
+      return text && paint.fg(ink, text);
+    };
+    const cells = [
+      column("state", color),
+      column("id"),
+      column("agent", "muted"),
+      paint.fg(isActive(record) || isUnread(record) ? "text" : "muted", cell(labels[row] ?? "", labelWidth)),
+      column("time"),
+      cell(activities[row] ?? "", Math.max(1, room - labelWidth)),
+      ...AFTER_ACTIVITY.map((name) => column(name)),
     ];
-    const start = `${paint.fg(color, icon)} ${head.filter(Boolean).join(GAP)}`;
-    const end = extras.flatMap((texts) => (texts ? [GAP + dim(texts[row])] : [])).join("");
-    const middle = hasActivity
-      ? GAP + cell(activityOf(record, paint), width - visibleWidth(start + end) - GAP.length)
-      : "";
-    return fit((start + middle + end).trimEnd(), width);
+    return fit(`${paint.fg(color, icon)} ${cells.filter(Boolean).join(GAP)}`.trimEnd(), width);
   });
+}
+
+const isUnsuccessful = (record: Subagent): boolean => !isActive(record) && record.state !== "completed";
+
+/** One line for each record. */
+export function drawRows(records: ReadonlyArray<Subagent>, now: number, width: number, paint: Paint): string[] {
+  const textFor = (record: Subagent): string => markedActivity(record, now, paint);
+  const asked = Math.max(ACTIVITY_WIDTH, widest(records.filter(isUnsuccessful).map(textFor)));
+  return drawTable(records, records.map(textFor), asked, now, width, paint);
+}
+
+/** On a narrow screen with lines to spare, an activity or an error gets a line of its own. */
+export function drawRowsWithin(
+  records: ReadonlyArray<Subagent>,
+  now: number,
+  width: number,
+  height: number,
+  paint: Paint,
+): string[] {
+  const hasSecondLine = (record: Subagent): boolean => record.state !== "completed" || unappliedPlace(record) !== null;
+  if (width >= NARROW || records.length + records.filter(hasSecondLine).length > height)
+    return drawRows(records, now, width, paint);
+  const markers = records.map((record) => (isActive(record) ? "" : markerOf(record, now, paint)));
+  const secondLine = (record: Subagent): string =>
+    isActive(record) ? markedActivity(record, now, paint) : paint.fg("muted", activityOf(record));
+  const rows = drawTable(records, markers, "unread".length, now, width, paint);
+  return records.flatMap((record, row) => [
+    rows[row] ?? "",
+    ...(hasSecondLine(record) ? [fit(`  ${paint.fg("dim", "└")} ${secondLine(record)}`, width)] : []),
+  ]);
 }
