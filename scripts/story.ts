@@ -1,19 +1,10 @@
-// The demo's project, and the lines of its scripted model: five subagents work while the agent interviews you.
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { example, startSearchEngine, WEB_ACCESS } from "../test/support/extensions.ts";
 import { makeHome, ROOT } from "../test/support/home.ts";
 import { call } from "../test/support/model.ts";
 
 export const OPENING = "Plan offline mode for the notes app. Research it while you interview me.";
 export const ANSWERS = ["Field staff, who lose signal for hours.", "The latest edit should win."];
-
-const WEB_ACCESS = join(ROOT, "node_modules/pi-web-access");
-const PERMISSION_GATE = join(
-  ROOT,
-  "node_modules/@earendil-works/pi-coding-agent/examples/extensions/permission-gate.ts",
-);
 
 const SEARCH_RESULTS = [
   { title: "IndexedDB", url: "https://example.com/indexeddb", content: "IndexedDB holds large data in every browser." },
@@ -99,30 +90,15 @@ function parentMove({ said, last, messages }) {
   return "I am a scripted model, and that was my story. Try `/subagent-spawn look around`, `alt+a` or `/subagent-diagnostics`.";
 }
 
-/** Stands in for a SearXNG server, so that the real pi-web-access can search without a network. */
-async function serveSearch(home) {
-  const server = createServer((_request, response) => {
-    response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ results: SEARCH_RESULTS }));
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  home.onClose(() => server.close());
-  home.write("agent/web-search.json", {
-    provider: "searxng",
-    searxngBaseUrl: `http://127.0.0.1:${server.address().port}`,
-    workflow: "none",
-    ssrf: { allowRanges: ["127.0.0.0/8"] },
-  });
-}
-
 /** `pace` stretches or shrinks the subagents' times. */
 export async function storyHome(pace = 1, settings = {}) {
   const home = await makeHome({
     files: FILES,
     packages: [ROOT, WEB_ACCESS],
     subagents: { maxConcurrent: 5 },
-    settings: { extensions: [PERMISSION_GATE], ...settings },
+    settings: { extensions: [example("permission-gate.ts")], ...settings },
   });
-  await serveSearch(home);
+  await startSearchEngine(home, { workflow: "none" }, SEARCH_RESULTS);
   home.write(
     "agent/models.json",
     home.read("agent/models.json").replace(/"contextWindow":\d+/g, '"contextWindow":64000'),

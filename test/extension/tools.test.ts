@@ -283,7 +283,9 @@ describe("the commands", () => {
     const own = await freshPi();
     await own.run("Task", { label: "A\x1b[2JB" });
     await expect.poll(own.widget).toEqual(["subagents  1 completed · 1 unread"]);
-    await expect.poll(own.notifications).toEqual([expect.stringMatching(/^✓ completed A\P{Cc}*B sa-1$/u)]);
+    await expect
+      .poll(own.notifications)
+      .toEqual([expect.stringMatching(/^✓ completed A\P{Cc}*B sa-1 · \P{Cc}*Done: Task$/u)]);
     await own.run("Task", { label: "Long ".repeat(12) });
     await own.command("/subagent-ui");
     await expect.poll(() => own.widget()[2]).toMatch(/^✓ completed {2}sa-2 {2}Long\P{Cc}*…\P{Cc}*$/u);

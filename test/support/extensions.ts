@@ -14,13 +14,15 @@ export const TOOL_SWITCH = {
     'export default (pi) => pi.registerCommand("test-tools", { handler: async (names) => pi.setActiveTools(names.split(" ")) });',
 };
 
-/** A SearXNG that finds one page for each query, and the settings that point pi-web-access at it. */
-export async function startSearchEngine(home, settings = {}) {
+/** A stand-in for SearXNG that by default finds one page for each query, and the settings that point pi-web-access at it. */
+export async function startSearchEngine(home, settings = {}, fixedResults = undefined) {
   const queries = [];
   const server = createServer((request, response) => {
     const query = new URL(request.url, "http://localhost").searchParams.get("q");
     queries.push(query);
-    const results = [{ title: `All about ${query}`, url: `${url}/page`, content: `Facts on ${query}.` }];
+    const results = fixedResults ?? [
+      { title: `All about ${query}`, url: `${url}/page`, content: `Facts on ${query}.` },
+    ];
     response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ results }));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
