@@ -18,6 +18,7 @@ import { addingLines } from "./files.ts";
 import { isRunningElsewhere, thisProcess } from "./owner.ts";
 import { type Instance, Pi } from "./pi.ts";
 import { asParent } from "./pi-internals/redirect.ts";
+import { saveWithoutMessages } from "./pi-internals/session-file.ts";
 
 function lastReply(session: ExtensionContext["sessionManager"]): Extract<Message, { role: "assistant" }> | undefined {
   for (
@@ -67,7 +68,7 @@ async function showDialog({ ctx, surface }: Instance, dialog: Dialog, signal: Ab
 export const HostLive = Layer.effect(
   Host,
   Effect.gen(function* () {
-    const { port, sessionManager, hasUI, asChild } = yield* Pi;
+    const { port, lease, sessionManager, hasUI, asChild } = yield* Pi;
     const warned = new Set<string>();
     const nothing = (): void => {};
 
@@ -78,6 +79,7 @@ export const HostLive = Layer.effect(
     ): Effect.Effect<void, Refusal> => {
       const file = sessionManager.getSessionFile();
       const whole = (add: () => void): void => (file ? addingLines(file, add) : add());
+      saveWithoutMessages(sessionManager);
       return port
         .use(
           (instance) => whole(() => call(instance)),
@@ -118,7 +120,8 @@ export const HostLive = Layer.effect(
       parentState: port.use(({ ctx, surface }) => {
         const reply = lastReply(sessionManager);
         return {
-          idle: ctx.isIdle(),
+          // A turn in the middle of a reload would run without the extensions that have not started yet.
+          idle: ctx.isIdle() && !lease.isSuspended,
           draft: ctx.ui.getEditorText(),
           dialogOpen: surface.dialogOpen(),
           aborted: reply?.stopReason === "aborted",

@@ -10,6 +10,10 @@ export class Lease {
   private ended = false;
   private readonly calls = new Set<Promise<unknown>>();
 
+  get isSuspended(): boolean {
+    return this.suspension !== undefined;
+  }
+
   /** Waits until the extensions are ready. The signal aborts when they are about to be replaced. */
   async acquire(): Promise<AbortSignal> {
     while (this.suspension) await this.suspension.promise;
@@ -32,7 +36,7 @@ export class Lease {
 
   /** For a session that ends in the middle of a reload: those who are waiting get an error. */
   endIfSuspended(): void {
-    this.ended = this.suspension !== undefined;
+    this.ended = this.isSuspended;
     if (this.ended) this.resume();
   }
 

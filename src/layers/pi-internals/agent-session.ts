@@ -30,14 +30,17 @@ export interface ReloadWatcher {
  */
 export function watchReloads(session: AgentSession, watcher: ReloadWatcher): () => void {
   const original = session.reload;
+  let underWay = 0;
   session.reload = async (options) => {
     // Pi refuses these, and changes nothing.
     if (session.isStreaming || session.isCompacting) return original.call(session, options);
-    await watcher.before();
+    underWay++;
     try {
+      await watcher.before();
       await original.call(session, options);
     } finally {
-      await watcher.after();
+      // An RPC client or an extension can start a reload before the last one has ended.
+      if (--underWay === 0) await watcher.after();
     }
   };
   return () => {

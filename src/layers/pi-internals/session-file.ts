@@ -1,11 +1,22 @@
-// Pi writes each entry of a session at once, and throws if it cannot. In a child, a disk that is full for a second
-// would then end the run and lose its answer. Relies on a SessionManager writing through `_persist`.
+// Two ways in which Pi would not store what must outlive it.
 import type { ExtensionContext, SessionManager } from "@earendil-works/pi-coding-agent";
 import { appendWhole } from "../files.ts";
 
 const RETRY_MS = 250;
 
-/** Makes a child's session keep what it could not write, and try again. Gives the function for the last try. */
+/**
+ * Pi makes a session's file only with its first message, so children that a command started before then could not be
+ * resumed. Relies on a SessionManager asking its `_hasConversation` whether to make the file.
+ */
+export function saveWithoutMessages(session: ExtensionContext["sessionManager"]): void {
+  Object.assign(session, { _hasConversation: () => true });
+}
+
+/**
+ * Pi throws if it cannot write an entry, so a disk that is full for a second would end a child's run and lose its
+ * answer. This makes the session keep such entries and try again, and gives the function for the last try. Relies on a
+ * SessionManager writing through `_persist`.
+ */
 export function writePatiently(session: ExtensionContext["sessionManager"]): () => void {
   const file = session.getSessionFile();
   let unwritten = "";
