@@ -17,7 +17,11 @@ export const faultLogPath = (): string => join(getAgentDir(), "subagents.log");
 /** A message may quote a prompt, a result or a child's output. So quotations are left out, and ours are not logged. */
 function describe(fault: unknown): string {
   if (!(fault instanceof Error)) return `A ${typeof fault} was thrown.`;
-  const frames = (fault.stack ?? "").split("\n").filter((line) => /^\s+at .*:\d+/.test(line));
+  // A stack begins with the message, which may itself have lines that look like frames.
+  const frames = (fault.stack ?? "")
+    .replace(fault.message, "")
+    .split("\n")
+    .filter((line) => /^\s+at .*:\d+/.test(line));
   const code = "code" in fault ? String(fault.code) : "";
   const isBug = [TypeError, RangeError, ReferenceError].some((kind) => fault instanceof kind);
   const message = isBug ? clip(fault.message.replace(/["`].*["`]|'[^']{30,}'/s, "…"), 200) : code;
