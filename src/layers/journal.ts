@@ -4,8 +4,8 @@ import * as Latch from "effect/Latch";
 import * as Layer from "effect/Layer";
 import * as Result from "effect/Result";
 import * as Semaphore from "effect/Semaphore";
-import { Host } from "../services/host.ts";
-import { Journal } from "../services/journal.ts";
+import { Host, type SessionFile } from "../services/host.ts";
+import { type Found, Journal } from "../services/journal.ts";
 import { type Past, replay } from "../services/rules/replay.ts";
 import { listSome } from "../services/rules/text.ts";
 import type { Refusal } from "../services/schemas/errors.ts";
@@ -67,10 +67,11 @@ export const JournalLive = Layer.effect(
     );
     yield* Effect.forkScoped(keepRunning("storing entries", Effect.andThen(retryDue.await, retry)));
 
-    // One reading serves all the records that are looked up together.
-    const readFile = (file: "own" | "origin"): Effect.Effect<Effect.Effect<Past>> =>
-      Effect.cachedWithTTL(Effect.map(host.entriesOnDisk(file), replay), "500 millis");
-    const onDisk = { own: yield* readFile("own"), origin: yield* readFile("origin") };
+    const isRunning = ({ id }: Subagent): Effect.Effect<boolean> => {
+      const owner = known.get(id)?.owner;
+      return owner ? host.isRunningElsewhere(owner) : Effect.succeed(false);
+    };
+    const fileOf = ({ id }: Subagent): SessionFile => (known.get(id)?.session === host.sessionId ? "own" : "origin");
 
     const milestoneOf = Effect.fnUntraced(function* (record: Subagent): Effect.fn.Return<Milestone> {
       const status = statusOf(record, yield* Clock.currentTimeMillis);
@@ -88,16 +89,18 @@ export const JournalLive = Layer.effect(
         return past;
       }),
 
-      isRunningElsewhere: (id) =>
-        Effect.suspend(() => {
-          const owner = known.get(id)?.owner;
-          return owner ? host.isRunningElsewhere(owner) : Effect.succeed(false);
-        }),
-
-      outcomeElsewhere: Effect.fnUntraced(function* ({ id, childSession }) {
-        const file = known.get(id)?.session === host.sessionId ? "own" : "origin";
-        const found = (yield* onDisk[file]).records.get(id)?.record;
-        return found?.childSession === childSession && isFinished(found) ? found : undefined;
+      lookElsewhere: Effect.fnUntraced(function* (records) {
+        // This is asked before the files are read, because a Pi stores its outcomes before it exits.
+        const running = new Set(yield* Effect.filter(records, isRunning));
+        const onDisk = new Map<SessionFile, Past>();
+        for (const file of new Set(records.map(fileOf))) onDisk.set(file, replay(yield* host.entriesOnDisk(file)));
+        return records.map((record): Found => {
+          const storedIn = fileOf(record);
+          const stored = onDisk.get(storedIn)?.records.get(record.id)?.record;
+          return stored?.childSession === record.childSession && isFinished(stored)
+            ? { fate: "ended", record: stored, storedIn }
+            : { fate: running.has(record) ? "running" : "lost", record };
+        });
       }),
 
       milestone: Effect.fnUntraced(function* (record) {

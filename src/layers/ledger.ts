@@ -106,6 +106,17 @@ export const LedgerLive = Layer.effect(
       yield* Deferred.succeed(ending, finished);
     }, Effect.uninterruptible);
 
+    /**
+     * The Pi that ran a child shows its outcome and starts its turn, unless that Pi has ended. So one that only watches
+     * writes nothing. The next start opens the branch of the file's last entry, and would hide the other's conversation.
+     */
+    const leaveToOtherPi = (record: Finished): Effect.Effect<void> =>
+      Effect.sync(() => {
+        const { id } = record;
+        owed.givenTurn.delete(id);
+        if (!isInterrupted(record)) owed.shownToUser.delete(id);
+      });
+
     const get = (id: string): Effect.Effect<Subagent, Refusal> =>
       Effect.suspend(() => {
         const record = records.get(id);
@@ -149,7 +160,8 @@ export const LedgerLive = Layer.effect(
         yield* finish(finished, journal.milestone(finished));
       }),
 
-      adopt: (record) => finish({ ...record, unread: true }, journal.copy(record)),
+      adopt: (record, storedIn) =>
+        finish({ ...record, unread: true }, storedIn === "origin" ? journal.copy(record) : leaveToOtherPi(record)),
 
       moveWork: Effect.fnUntraced(function* (id, work, fileChanges) {
         for (const record of [...records.values()]) {

@@ -1,4 +1,3 @@
-import { relative } from "node:path";
 import * as Cause from "effect/Cause";
 import * as Deferred from "effect/Deferred";
 import * as Effect from "effect/Effect";
@@ -10,7 +9,6 @@ import * as Option from "effect/Option";
 import * as Scope from "effect/Scope";
 import * as Semaphore from "effect/Semaphore";
 import { Dialogs } from "../services/dialogs.ts";
-import { Journal } from "../services/journal.ts";
 import { Ledger } from "../services/ledger.ts";
 import { failure } from "../services/rules/outcome.ts";
 import { type Child, type Observer, Runner } from "../services/runner.ts";
@@ -19,18 +17,23 @@ import type { Plan } from "../services/schemas/plan.ts";
 import { isActive, type Outcome, type Subagent } from "../services/schemas/record.ts";
 import { LIMITS } from "../services/schemas/request.ts";
 import type { Transcript } from "../services/schemas/transcript.ts";
-import type { OpenWork, Work } from "../services/schemas/work.ts";
+import type { OpenWork } from "../services/schemas/work.ts";
 import { Supervisor } from "../services/supervisor.ts";
 import { Transcripts } from "../services/transcripts.ts";
 import { Worktrees } from "../services/worktrees.ts";
+import { makeEndings } from "./endings.ts";
 import { logged } from "./fault-log.ts";
 import { trackProcesses } from "./processes/tracker.ts";
+import { restoreSession } from "./restore.ts";
 
 const SHUTDOWN_GRACE = "2500 millis";
-const LOOK_ELSEWHERE_EVERY = "2 seconds";
 const CANCELLED = failure("cancelled", "cancelled", "It was cancelled.");
 const SHUT_DOWN = failure("cancelled", "shutdown", "Its parent session ended.");
-const ORPHANED = failure("orphaned", "crashed", "Pi stopped before its outcome was stored.");
+
+const ourFault = (message: string): Outcome => ({
+  ...failure("failed", "crashed", `A fault in pi-subagent-inbox, whose log /subagent-diagnostics names: ${message}`),
+  stage: "internal",
+});
 
 interface Job {
   readonly record: Subagent;
@@ -48,11 +51,11 @@ export const SupervisorLive = Layer.effect(
   Supervisor,
   Effect.gen(function* () {
     const ledger = yield* Ledger;
-    const journal = yield* Journal;
     const runner = yield* Runner;
     const transcripts = yield* Transcripts;
     const worktrees = yield* Worktrees;
     const dialogs = yield* Dialogs;
+    const endings = yield* makeEndings;
     const slots = yield* Semaphore.make(1);
     const fibers = yield* FiberMap.make<string, unknown, never>();
     const jobs = new Map<string, Job>();
@@ -106,36 +109,13 @@ export const SupervisorLive = Layer.effect(
     ): Effect.fn.Return<Outcome> {
       yield* Effect.logError(`${record.id}: ${stage}`, cause);
       const message = messageOf(Cause.squash(cause));
-      if (Cause.hasFails(cause) && stage !== "queue") return { ...failure("failed", "crashed", message), stage };
-      const ours = `A fault in pi-subagent-inbox, whose log /subagent-diagnostics names: ${message}`;
-      return { ...failure("failed", "crashed", ours), stage: "internal" };
+      return Cause.hasFails(cause) && stage !== "queue"
+        ? { ...failure("failed", "crashed", message), stage }
+        : ourFault(message);
     });
 
-    /** The one way in which a child gets its outcome. A stopped child's file has what it said, spent and wrote last. */
-    const settle = Effect.fnUntraced(function* (record: Subagent, outcome: Outcome, lastSeen = "") {
-      if (outcome.state === "completed") return yield* ledger.settle(record.id, outcome);
-      const stored = Option.getOrUndefined(yield* Effect.option(transcripts.read(record)));
-      if (stored) yield* ledger.update(record.id, { usage: stored.usage });
-      if (stored && record.changes && !record.work) {
-        const changes = stored.changes.map((change) => ({ ...change, path: relative(record.cwd, change.path) }));
-        yield* ledger.update(record.id, { changes });
-      }
-      const partial = lastSeen || stored?.transcript.lastSaid;
-      yield* ledger.settle(record.id, partial ? { ...outcome, partial } : outcome);
-    });
-
-    const settleJob = (job: Job): Effect.Effect<void> =>
-      Effect.flatMap(Deferred.await(job.verdict), (outcome) => settle(job.record, outcome, job.transcript?.lastSaid));
-
-    const saveWork = Effect.fnUntraced(function* (record: Subagent) {
-      const { id, label, work } = record;
-      if (work?.state !== "open") return;
-      const stored = yield* Effect.option(transcripts.read(record));
-      const written = Option.getOrUndefined(stored)?.changes.map(({ path }) => path) ?? [];
-      const onMoved = (moved: Work, changes: Subagent["changes"]): Effect.Effect<void> =>
-        ledger.moveWork(id, moved, changes);
-      yield* logged(`${id}: saving its work`, worktrees.save(work, { title: `${id}: ${label}`, written, onMoved }));
-    });
+    const settle = ({ record, verdict, transcript }: Job): Effect.Effect<void> =>
+      Effect.flatMap(Deferred.await(verdict), (outcome) => endings.settle(record, outcome, transcript?.lastSaid));
 
     const supervise = Effect.fnUntraced(function* (job: Job) {
       const { id, work } = job.record;
@@ -158,41 +138,19 @@ export const SupervisorLive = Layer.effect(
       yield* ledger.advance(id, "settling");
       const tearDown = Effect.andThen(
         logged(`${id}: stopping it`, Effect.uninterruptible(release)),
-        saveWork(job.record),
+        endings.saveWork(job.record),
       );
       // An answer need not wait for the teardown, unless that has a branch to add to the record.
       const settlesFirst = (yield* Deferred.await(job.verdict)).state === "completed" && !work;
-      yield* Effect.all(settlesFirst ? [settleJob(job), tearDown] : [tearDown, settleJob(job)]);
+      yield* Effect.all(settlesFirst ? [settle(job), tearDown] : [tearDown, settle(job)]);
     }, Effect.scoped);
 
-    /** A record that was active when the session was opened: another Pi runs it or ran it, or it is an orphan. */
-    const followElsewhere = Effect.fnUntraced(function* (id: string): Effect.fn.Return<boolean, Refusal> {
-      const record = yield* ledger.get(id);
-      // Asked first, because a Pi stores its outcomes before it exits.
-      const isRunning = yield* journal.isRunningElsewhere(id);
-      const outcome = yield* journal.outcomeElsewhere(record);
-      if (outcome) yield* ledger.adopt(outcome);
-      else if (!isRunning) yield* settle(record, ORPHANED);
-      return !outcome && isRunning;
-    });
-
-    const restore = Effect.gen(function* () {
-      const elsewhere = yield* Effect.filter((yield* ledger.all).filter(isActive), ({ id }) => followElsewhere(id));
-      for (const { id } of elsewhere) {
-        yield* ledger.advance(id, "running");
-        yield* ledger.update(id, { lastEvent: "in another Pi that has this session open" });
-        const look = Effect.andThen(Effect.sleep(LOOK_ELSEWHERE_EVERY), followElsewhere(id));
-        const follow = Effect.repeat(look, { while: (running) => running }).pipe(
-          Effect.andThen(ledger.get(id)),
-          Effect.flatMap(saveWork),
-        );
-        yield* Effect.forkScoped(logged(`${id}: following another Pi`, follow));
-      }
-      // Runs that continue each other share a worktree, and the latest speaks for it.
-      const latest = new Map((yield* ledger.all).map((record) => [record.work?.path, record]));
-      for (const record of latest.values())
-        if (!isActive(record) && record.work?.state === "open")
-          yield* FiberMap.run(fibers, record.id, saveWork(record));
+    /** Not even a defect in supervising a child may leave its record active for ever. */
+    const superviseToTheEnd = Effect.fnUntraced(function* (job: Job) {
+      const { id } = job.record;
+      if (yield* logged(`${id}: supervising`, supervise(job))) return;
+      yield* Deferred.succeed(job.verdict, ourFault("it could not be supervised."));
+      yield* ledger.settle(id, yield* Deferred.await(job.verdict));
     });
 
     const shutDown = Effect.gen(function* () {
@@ -200,7 +158,8 @@ export const SupervisorLive = Layer.effect(
       // The queue goes first, or a slot that comes free would start a child.
       for (const job of [...jobs.values()].reverse()) yield* Deferred.succeed(job.verdict, SHUT_DOWN);
       yield* Effect.timeoutOption(FiberMap.awaitEmpty(fibers), SHUTDOWN_GRACE);
-      yield* Effect.forEach([...jobs.values()], settleJob);
+      // A teardown that hangs must not cost a child its outcome.
+      yield* Effect.forEach([...jobs.values()], settle);
     });
 
     /** The job of a record, or nothing if it has ended. */
@@ -219,40 +178,32 @@ export const SupervisorLive = Layer.effect(
       return isActive(latest) ? ended : latest;
     });
 
-    yield* logged("restoring the session", restore);
+    yield* logged("restoring the session", restoreSession(endings, fibers));
     yield* Effect.addFinalizer(() => Effect.interruptible(shutDown));
 
     return Supervisor.of({
-      spawn: Effect.fn("Supervisor.spawn")(
-        function* (plan) {
-          if (closed) return yield* refuse("The session is ending.");
-          if (jobs.size - plan.maxConcurrent >= LIMITS.queued)
-            return yield* refuse(
-              `The queue is full: at most ${LIMITS.queued} subagents can wait. Wait for some, or cancel some.`,
-            );
-          yield* slots.resize(plan.maxConcurrent);
-          const { id, path } = yield* transcripts.create(plan, yield* ledger.nextNumber);
-          const { facts, work, canWrite } = plan;
-          const record = yield* ledger.accept(id, {
-            ...facts,
-            childSession: path,
-            work,
-            changes: canWrite ? [] : null,
-          });
-          if (work && facts.continues) yield* ledger.moveWork(facts.continues, work);
-          const job: Job = { record, plan, verdict: Deferred.makeUnsafe(), earlyMessages: [], stage: "queue" };
-          jobs.set(id, job);
-          const forget = Effect.sync(() => jobs.delete(id));
-          yield* FiberMap.run(fibers, id, Effect.ensuring(logged(`${id}: supervising`, supervise(job)), forget));
-          return yield* ledger.get(id);
-        },
-        // Saving a worktree that was never made gives up its folder and its branch name.
-        (spawning, { work }) =>
-          Effect.tapError(spawning, () =>
-            work ? worktrees.save(work, { title: "", written: [], onMoved: () => Effect.void }) : Effect.void,
-          ),
-        Effect.uninterruptible,
-      ),
+      spawn: Effect.fn("Supervisor.spawn")(function* (plan) {
+        if (closed) return yield* refuse("The session is ending.");
+        if (jobs.size - plan.maxConcurrent >= LIMITS.queued)
+          return yield* refuse(
+            `The queue is full: at most ${LIMITS.queued} subagents can wait. Wait for some, or cancel some.`,
+          );
+        yield* slots.resize(plan.maxConcurrent);
+        const { id, path } = yield* transcripts.create(plan, yield* ledger.nextNumber);
+        const { facts, work, canWrite } = plan;
+        const record = yield* ledger.accept(id, {
+          ...facts,
+          childSession: path,
+          work,
+          changes: canWrite ? [] : null,
+        });
+        if (work && facts.continues) yield* ledger.moveWork(facts.continues, work);
+        const job: Job = { record, plan, verdict: Deferred.makeUnsafe(), earlyMessages: [], stage: "queue" };
+        jobs.set(id, job);
+        const forget = Effect.sync(() => jobs.delete(id));
+        yield* FiberMap.run(fibers, id, Effect.ensuring(superviseToTheEnd(job), forget));
+        return yield* ledger.get(id);
+      }, Effect.uninterruptible),
 
       cancel: Effect.fn("Supervisor.cancel")(function* (id) {
         const job = yield* jobOf(id);
@@ -264,9 +215,10 @@ export const SupervisorLive = Layer.effect(
       steer: Effect.fn("Supervisor.steer")(function* (id, message) {
         const job = yield* jobOf(id);
         if (!job || Deferred.isDoneUnsafe(job.verdict)) return false;
-        if (job.child) return yield* job.child.steer(message);
-        if (job.stage !== "start") yield* transcripts.keepMessage(job.record, message);
-        job.earlyMessages.push(message);
+        if (!job.child) job.earlyMessages.push(message);
+        else if (!(yield* job.child.steer(message))) return false;
+        // If the run is stopped before the child has heard the message, the run that resumes it gets it.
+        yield* logged(`${id}: storing a message`, transcripts.keepMessage(job.record, message));
         return true;
       }),
 

@@ -110,7 +110,12 @@ function readSessionFile(path: string): StoredTranscript {
     waitingMessages: dataOf(WAITING_MESSAGE_ENTRY)
       .map(String)
       .filter((message) => !heard.some((text) => text.includes(message))),
-    context: () => buildSessionContext(entries).messages,
+    // A stored message is written beside the child's own entries, so it is not where the conversation ends.
+    context: () =>
+      buildSessionContext(
+        entries,
+        entries.findLast((entry) => field(entry, "customType") !== WAITING_MESSAGE_ENTRY)?.id,
+      ).messages,
   };
 }
 

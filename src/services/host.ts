@@ -9,6 +9,9 @@ import type { Owner } from "./schemas/stored.ts";
 /** Who is on the other side of this session: a person, nobody (print and JSON mode), or the agent that spawned it. */
 export type Audience = "human" | "nobody" | "parent";
 
+/** This session's file, which another Pi may have added to, or the file that it was forked from. */
+export type SessionFile = "own" | "origin";
+
 export interface StoredEntry {
   readonly customType: string;
   readonly data?: unknown;
@@ -27,8 +30,7 @@ export class Host extends Context.Service<
     isRunningElsewhere(owner: Owner): Effect.Effect<boolean>;
     /** The custom entries of every branch, oldest first. */
     readonly entries: Effect.Effect<ReadonlyArray<StoredEntry>>;
-    /** Those in a file: this session's, which another Pi may have added to, or the one that it was forked from. */
-    entriesOnDisk(file: "own" | "origin"): Effect.Effect<ReadonlyArray<StoredEntry>>;
+    entriesOnDisk(file: SessionFile): Effect.Effect<ReadonlyArray<StoredEntry>>;
     /** These two fail when the session file cannot be written, and leave the file as it was. */
     append(customType: string, data: unknown): Effect.Effect<void, Refusal>;
     addUsage(record: Finished): Effect.Effect<void, Refusal>;

@@ -2,6 +2,7 @@ import * as Context from "effect/Context";
 import type * as Effect from "effect/Effect";
 import type * as PubSub from "effect/PubSub";
 import type * as Scope from "effect/Scope";
+import type { SessionFile } from "./host.ts";
 import type { Refusal } from "./schemas/errors.ts";
 import type { Active, ActiveState, Facts, Finished, Outcome, Progress, Subagent } from "./schemas/record.ts";
 import type { Mark } from "./schemas/stored.ts";
@@ -28,7 +29,7 @@ export class Ledger extends Context.Service<
     /** The first outcome wins and never changes. */
     settle(id: string, outcome: Outcome): Effect.Effect<void>;
     /** Takes over the outcome of a child that another Pi or another session ran. */
-    adopt(record: Finished): Effect.Effect<void>;
+    adopt(record: Finished, storedIn: SessionFile): Effect.Effect<void>;
     /** Records where a child's work is now, also for the runs that it continues in the same worktree. */
     moveWork(id: string, work: Work, changes?: Progress["changes"]): Effect.Effect<void>;
     /**

@@ -17,7 +17,7 @@ export interface StoredTranscript {
   readonly changes: ReadonlyArray<FileChange>;
   /** Whether its task is in the conversation. */
   readonly started: boolean;
-  /** Messages that were sent while it was queued, and that it never got. */
+  /** Messages that were sent to it, and that it never got. */
   readonly waitingMessages: ReadonlyArray<string>;
   /** What its model would be sent next, which after a compaction is less than the transcript. */
   context(): ReadonlyArray<Message>;
@@ -32,7 +32,7 @@ export class Transcripts extends Context.Service<
      * claims the id, so two Pis that have one session open never give out the same.
      */
     create(plan: Plan, number: number): Effect.Effect<{ readonly id: string; readonly path: string }, Refusal>;
-    /** Stores a message for a child that has not opened its file yet. */
+    /** Stores a message that an active child has not heard yet. */
     keepMessage(record: Subagent, message: string): Effect.Effect<void, Refusal>;
     /** Keeps a child's transcript in memory for as long as the scope is open. */
     follow(record: Subagent, plan: Plan): Effect.Effect<Transcript, never, Scope.Scope>;

@@ -63,7 +63,10 @@ const steerOrContinue = Effect.fnUntraced(function* (sending: Required<Sending>)
   const { id, message, model, from } = sending;
   const supervisor = yield* Supervisor;
   if (message !== "") yield* checkTask(message);
-  const record = yield* (yield* Ledger).get(id);
+  const ledger = yield* Ledger;
+  const record = yield* ledger.get(id);
+  const successor = (yield* ledger.all).findLast(({ continues }) => continues === id);
+  if (successor && message === "") return yield* refuse(`${id} has already gone on as ${successor.id}.`);
   if (isActive(record) && message === "") return yield* refuse(`${id} is still active. Give it a message.`);
   if (isActive(record) && model)
     return yield* refuse(`${id} is still active. To move it to another model, cancel it first.`);
