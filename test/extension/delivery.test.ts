@@ -4,21 +4,10 @@ import { REPLY_COST } from "../support/home.ts";
 import { call, gate, NEVER } from "../support/model.ts";
 import { runPi } from "../support/pi.ts";
 import { range } from "../support/random.ts";
+import { heldChild, lastRequest, noticed } from "../support/sessions.ts";
 import { until } from "../support/until.ts";
 
-const lastRequest = (pi) => pi.model.parentRequests().at(-1);
 const newsIn = ({ notes }) => notes.flatMap((note) => [...note.matchAll(/^- (sa-\d+) /gm)].map(([, id]) => id));
-const noticed = (pi) => pi.entries("subagent_notice").flatMap(({ outcomes }) => outcomes.map(({ id }) => id));
-
-/** Spawns a child, and gives a function that lets it finish. */
-async function heldChild(pi, options) {
-  const held = gate();
-  const id = await pi.spawn(pi.model.on(`Held ${pi.events.length}`, { text: "SECRET", after: held }), options);
-  return async () => {
-    held.open();
-    await pi.ended(id);
-  };
-}
 
 it("plays the story: no unrequested request, each outcome named once, and the cached prefix kept", async () => {
   const pi = await freshPi({ subagents: { maxConcurrent: 5 } });
@@ -108,14 +97,12 @@ it("reminds the agent of an outcome whose note was left behind on another branch
   expect(lastRequest(pi).notes).toEqual([expect.stringContaining("Still unread: 1 earlier outcome (sa-1)")]);
 });
 
-it("lets nothing reach a new or a forked session", async () => {
+it("lets nothing reach a new session", async () => {
   const pi = await freshPi();
   await (await heldChild(pi))();
-  for (const leave of ["clone", "new_session"]) {
-    await pi.request(leave);
-    expect(await pi.tool("subagent_list")).toMatchObject({ subagents: [] });
-    expect(lastRequest(pi).notes).toEqual([]);
-  }
+  await pi.request("new_session");
+  expect(await pi.tool("subagent_list")).toMatchObject({ subagents: [] });
+  expect(lastRequest(pi).notes).toEqual([]);
 });
 
 it("starts one turn for /subagent-deliver, and one for a wake when the question has been answered", async () => {
@@ -144,9 +131,9 @@ it("gives a fork that is made in a delivery turn a history in which replies foll
   await (await heldChild(pi))();
   pi.model.on(lastRequest(pi).said.at(-1), call("subagent_spawn", { prompt: "Forked", context: "fork" }), "OK.");
   await pi.command("/subagent-deliver");
-  const { messages, raw } = await until(() => pi.model.requestsFor("Forked")[0]);
+  const { messages, notes } = await until(() => pi.model.requestsFor("Forked")[0]);
   expect(messages.map(({ role }) => role).join()).not.toContain("assistant,assistant");
-  expect(raw).not.toContain("subagent_note");
+  expect(notes).toEqual([expect.stringContaining("The user pressed a key")]);
 });
 
 describe("without a human", () => {

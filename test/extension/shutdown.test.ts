@@ -1,7 +1,10 @@
 import { existsSync, readdirSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { CONTROLS, freshPi, GATE } from "../support/fixtures.ts";
+import { freshHome, freshPi, GATE } from "../support/fixtures.ts";
+import { modelEntry } from "../support/home.ts";
 import { call, NEVER } from "../support/model.ts";
+import { startPi } from "../support/pi.ts";
+import { leave } from "../support/sessions.ts";
 import { until } from "../support/until.ts";
 
 const sleeps = (pi) => pi.home.processes().filter(({ command }) => command.includes("sleep 30"));
@@ -18,28 +21,13 @@ async function sleeper(pi, options) {
   return id;
 }
 
-async function leave(pi, confirmed) {
-  const asked = pi.next(({ method }) => method === "confirm");
-  const left = pi.request("new_session");
-  pi.write({ type: "extension_ui_response", id: (await asked).id, confirmed });
-  return left;
-}
-
 describe.each(["process", "in-process"])("nothing that a child on the %s runner started is left after", (runner) => {
-  it("cancel, timeout, /reload and /new", async () => {
-    const pi = await freshPi({ subagents: { runner }, files: CONTROLS });
+  it("cancel, timeout and /new", async () => {
+    const pi = await freshPi({ subagents: { runner } });
     await pi.tool("subagent_cancel", { id: await sleeper(pi) });
     expect(sleeps(pi)).toEqual([]);
     expect((await pi.ended(await sleeper(pi, { timeoutMs: 4000 }))).event).toBe("timed_out");
     expect(sleeps(pi)).toEqual([]);
-    const reloaded = await sleeper(pi);
-    await pi.command("/test-reload");
-    expect(pi.home.processes()).toHaveLength(1);
-    expect(await pi.tool("subagent_status", { id: reloaded })).toMatchObject({
-      state: "cancelled",
-      stopReason: "shutdown",
-      unread: true,
-    });
     await sleeper(pi);
     expect(await leave(pi, false)).toEqual({ cancelled: true });
     expect(sleeps(pi)).not.toEqual([]);
@@ -48,7 +36,7 @@ describe.each(["process", "in-process"])("nothing that a child on the %s runner 
     expect(pi.stderr()).toBe("");
   });
 
-  it.each(runner === "process" ? ["quit", "SIGTERM", "SIGKILL"] : ["quit", "SIGTERM"])("%s", async (how) => {
+  it.each(["quit", "SIGTERM", "SIGKILL"])("%s", async (how) => {
     const pi = await freshPi({ subagents: { runner } });
     await sleeper(pi);
     await (how === "quit" ? pi.quit() : pi.stop(how));
@@ -114,42 +102,41 @@ describe("a child process", () => {
     await pi.stop("SIGKILL");
     await expect.poll(pi.home.processes).toEqual([]);
   });
+});
 
-  it("that was booted as a spare runs one task, with its own guards", async () => {
-    const pi = await freshPi();
-    const others = () =>
-      pi.home
-        .processes()
-        .map(({ pid }) => pid)
-        .filter((pid) => pid !== pi.pid);
-    const used = [];
-    await pi.run("First", { tools: "read-only-with-safe-bash" });
-    for (const task of ["Second", "Third"]) {
-      const spare = await until(async () => {
-        const before = others();
-        await new Promise((resolve) => setTimeout(resolve, 400));
-        return before.length === 1 && others().join() === before.join() && before[0];
-      });
-      pi.model.on(
-        task,
-        {
-          calls: [
-            ["bash", { command: "echo $PPID" }],
-            ["bash", { command: "touch x" }],
-          ],
+describe.each(["process", "in-process"])("a login that a child on the %s runner is refreshing is kept", (runner) => {
+  const slowLogin = (url) => `import { writeFileSync } from "node:fs";
+    export default (pi) => pi.registerProvider("rotating", {
+      ...${JSON.stringify({ baseUrl: url, api: "openai-completions", models: [modelEntry("main")] })},
+      oauth: {
+        name: "Rotating",
+        login: () => Promise.reject(new Error("The test is logged in.")),
+        getApiKey: ({ access }) => access,
+        async refreshToken() {
+          writeFileSync("../refreshing", "");
+          await new Promise((resolve) => setTimeout(resolve, 2000));
+          return { access: "new", refresh: "rotated", expires: Date.now() + 3_600_000 };
         },
-        ({ messages }) =>
-          messages
-            .slice(-2)
-            .map(({ content }) => content)
-            .join(),
-      );
-      expect((await pi.run(task, { tools: "read-only-with-safe-bash" })).result).toMatch(
-        new RegExp(`^${spare}\\s*,Refused`),
-      );
-      expect(pi.model.requestsFor(task)[0].said).toEqual([task]);
-      used.push(spare);
-    }
-    expect(used[0]).not.toBe(used[1]);
+      },
+    });`;
+
+  it.each(["a cancel", "a quit"])("through %s", async (how) => {
+    const home = await freshHome({ subagents: { runner } });
+    const login = { type: "oauth", access: "old", refresh: "first" };
+    home.write("agent/extensions/login.ts", slowLogin(home.model.url));
+    home.write("agent/auth.json", { rotating: { ...login, expires: Date.now() + 3_600_000 } });
+    const pi = await startPi(home);
+    await pi.say("Hello");
+    // It expires only now, so that the child's request refreshes it, and not Pi's start.
+    home.write("agent/auth.json", { rotating: { ...login, expires: 1 } });
+    const id = await pi.spawn(home.model.on("Work", NEVER), { model: "rotating/main" });
+    await until(() => existsSync(`${home.root}/refreshing`));
+    const stored = () => ({
+      refresh: JSON.parse(home.read("agent/auth.json") || "{}").rotating?.refresh,
+      locked: existsSync(`${home.agentDir}/auth.json.lock`),
+    });
+    if (how === "a quit") await pi.quit();
+    else expect(await pi.command(`/subagent-cancel ${id}`)).toContain("Cancelled");
+    await expect.poll(stored).toEqual({ refresh: "rotated", locked: false });
   });
 });

@@ -33,10 +33,27 @@ describe("the note", () => {
     }),
   );
 
+  it.effect("says which children are still running, and once what the user told them", () =>
+    Effect.gen(function* () {
+      const core = yield* startCore();
+      const id = yield* core.spawn();
+      yield* core.finished();
+      yield* core.notifier.mention({ id, nowId: id, message: "Use the cache" });
+      expect(yield* core.notifier.takeNote({ remind: false })).toMatch(
+        /sa-2 "Task": completed\nThe user sent sa-1 a message: "Use the cache".\nStill running: sa-1\./,
+      );
+      yield* core.finish(id);
+      const next = yield* core.notifier.takeNote({ remind: false });
+      expect(next).toContain("None is still running.");
+      expect(next).not.toContain("The user sent");
+    }),
+  );
+
   it.effect("becomes a reminder of under 400 bytes, however many are unread", () =>
     Effect.gen(function* () {
       const core = yield* startCore();
       for (const _ of range(200)) yield* core.finished();
+      for (const _ of range(200)) yield* core.spawn();
       yield* core.notifier.takeNote({ remind: true });
       const reminder = yield* core.notifier.takeNote({ remind: true });
       expect(reminder).toContain("200 earlier outcomes");
@@ -81,6 +98,93 @@ describe("a wake", () => {
     }),
   );
 
+  it.effect("starts its quiet second again at each key press", () =>
+    Effect.gen(function* () {
+      const core = yield* startCore();
+      yield* core.finished({ wake: true });
+      for (const _ of range(3)) yield* Effect.andThen(pass(900), core.pressKey);
+      yield* pass(999);
+      expect(core.seen.turns).toEqual([]);
+      yield* pass(1);
+      expect(core.seen.turns).toHaveLength(1);
+    }),
+  );
+
+  it.effect("sees a dialog that opened unreported during its quiet second, and comes when that has closed", () =>
+    Effect.gen(function* () {
+      const core = yield* startCore();
+      yield* core.finished({ wake: true });
+      yield* pass(500);
+      core.parent.dialogOpen = true;
+      yield* pass(5000);
+      expect(core.seen.turns).toEqual([]);
+      core.parent.dialogOpen = false;
+      yield* pass(2000);
+      expect(core.seen.turns).toHaveLength(1);
+    }),
+  );
+
+  it.effect("is held by a question until no key has been pressed for wakePatienceMs", () =>
+    Effect.gen(function* () {
+      const core = yield* startCore({ settings: { wakePatienceMs: 60_000 } });
+      core.parent.lastReply = "Anything else?";
+      yield* core.finished({ wake: true });
+      yield* Effect.andThen(pass(59_000), core.pressKey);
+      yield* pass(60_000);
+      expect(core.seen.turns).toEqual([]);
+      yield* pass(1000);
+      expect(core.seen.turns).toEqual([expect.stringContaining("End by repeating anything")]);
+    }),
+  );
+
+  it.effect.each([
+    [{ lastReply: "Which?" }, 0],
+    [{ draft: "half" }, 60_000],
+    [{ aborted: true }, 60_000],
+  ])("is held for ever by %o with a patience of %i, and sets no timer", ([hold, wakePatienceMs]) =>
+    Effect.gen(function* () {
+      const core = yield* startCore({ settings: { wakePatienceMs } });
+      Object.assign(core.parent, hold);
+      yield* core.finished({ wake: true });
+      yield* pass(3_600_000);
+      expect(core.seen).toMatchObject({ turns: [], looks: 1 });
+    }),
+  );
+
+  it.effect("stops looking at the parent when its result is read", () =>
+    Effect.gen(function* () {
+      const core = yield* startCore();
+      core.parent.idle = false;
+      yield* core.ledger.mark("read", [yield* core.finished({ wake: true })]);
+      yield* pass();
+      const { looks } = core.seen;
+      yield* pass(60_000);
+      expect(core.seen.looks).toBe(looks);
+    }),
+  );
+
+  it.effect("comes after a defect, which is logged", () =>
+    Effect.gen(function* () {
+      const core = yield* startCore();
+      core.faults.turns = 1;
+      yield* core.finished({ wake: true });
+      yield* pass(5000);
+      expect(core.seen.logged).toEqual(["notifier: wake"]);
+      expect(core.seen.turns.map(named)).toEqual([["sa-1"]]);
+    }),
+  );
+
+  it.effect("is still owed for a completed child after a restart", () =>
+    Effect.gen(function* () {
+      const before = yield* startCore();
+      yield* before.finished({ wake: true });
+      yield* before.close;
+      const core = yield* startCore({ entries: before.seen.entries });
+      yield* pass(5000);
+      expect(core.seen.turns.map(named)).toEqual([["sa-1"]]);
+    }),
+  );
+
   it.effect("is dropped when the result is read first", () =>
     Effect.gen(function* () {
       const core = yield* startCore();
@@ -90,6 +194,25 @@ describe("a wake", () => {
     }),
   );
 });
+
+it.effect.each(["a quit", "a crash"])("children that %s interrupted get one notice, and no wake or last call", (how) =>
+  Effect.gen(function* () {
+    const before = yield* startCore();
+    for (const _ of range(5)) yield* before.spawn({ wake: true });
+    if (how === "a quit") yield* before.close;
+    const entries = [...before.seen.entries];
+    const core = yield* startCore({ entries });
+    yield* pass(60_000);
+    expect(core.seen).toMatchObject({ notices: [], turns: [], opened: [] });
+    expect(core.seen.warnings).toEqual(["5 subagents were interrupted. /subagent-resume continues them."]);
+    expect(yield* core.notifier.takeLastCall).toBeUndefined();
+    yield* core.close;
+    const later = yield* startCore({ entries });
+    yield* pass(60_000);
+    expect(later.seen.warnings).toEqual([]);
+    expect(yield* later.ledger.resumable).toHaveLength(5);
+  }),
+);
 
 it.effect("a delivery that is asked for during a run waits for its end", () =>
   Effect.gen(function* () {
@@ -114,7 +237,7 @@ it.effect("last calls end for an agent that keeps spawning and never reads", () 
 );
 
 it.effect.each(range(60))(
-  "seed %i: across reloads, each outcome is shown once, and told once unless it was read first",
+  "seed %i: across restarts, each outcome but an interruption is shown once, and each is told once unless it was read first",
   (seed) =>
     Effect.gen(function* () {
       const random = seeded(seed);
@@ -135,7 +258,7 @@ it.effect.each(range(60))(
         for (const id of text?.match(/sa-\d+/g) ?? []) expect(dealtWith).not.toContain(id);
         told.push(...named(text));
       });
-      const reload = Effect.fnUntraced(function* () {
+      const restart = Effect.fnUntraced(function* () {
         yield* core.close;
         collect();
         core = yield* startCore({ entries });
@@ -159,15 +282,16 @@ it.effect.each(range(60))(
           ),
         () => pass(random.pick([100, 1100])),
         note,
-        () => (random.chance(0.3) ? reload() : Effect.void),
+        () => (random.chance(0.3) ? restart() : Effect.void),
       ];
       for (const _ of range(80)) yield* Effect.map(random.pick(moves)(), collect);
-      yield* reload();
+      yield* restart();
       yield* note();
       yield* pass();
       yield* Effect.map(pass(2000), collect);
       expect(new Set(ids).size).toBe(ids.length);
-      expect(shown.toSorted()).toEqual(ids.toSorted());
+      const interrupted = entries.filter(({ data }) => data.outcome?.stopReason === "shutdown");
+      expect([...shown, ...interrupted.map(({ data }) => data.status.id)].sort()).toEqual(ids.toSorted());
       expect(told.toSorted()).toEqual(ids.filter((id) => told.includes(id) || !dealtWith.has(id)).sort());
     }),
 );

@@ -52,6 +52,38 @@ describe("the queue", () => {
     }),
   );
 
+  it.effect("reports an answer before the child's teardown has ended", () =>
+    Effect.gen(function* () {
+      const core = yield* startCore();
+      yield* core.finished({ teardownMs: 500 });
+      expect(yield* core.states).toEqual(["completed"]);
+      expect([...core.seen.live]).toEqual(["task 1"]);
+      yield* pass(500);
+    }),
+  );
+
+  it.effect("gives a child the messages that were sent while it was queued", () =>
+    Effect.gen(function* () {
+      const core = yield* startCore();
+      const [first, second] = [yield* core.spawn({ maxConcurrent: 1 }), yield* core.spawn({ maxConcurrent: 1 })];
+      for (const message of ["One", "Two"]) expect(yield* core.supervisor.steer(second, message)).toBe(true);
+      yield* core.finish(first);
+      expect(core.seen.steered).toEqual([["task 2", "One\n\nTwo"]]);
+    }),
+  );
+
+  it.effect("fails a child that a defect keeps it from supervising, logs that, and goes on", () =>
+    Effect.gen(function* () {
+      const core = yield* startCore();
+      core.faults.transcripts = 1;
+      const id = yield* core.spawn();
+      yield* core.finished();
+      expect(yield* core.states).toEqual(["failed", "completed"]);
+      expect((yield* core.ledger.get(id)).outcome.stage).toBe("internal");
+      expect(core.seen.logged).toEqual(["sa-1: supervising"]);
+    }),
+  );
+
   it.effect("refuses more than 1,000 queued", () =>
     Effect.gen(function* () {
       const core = yield* startCore();
@@ -100,9 +132,9 @@ it.effect("clearing takes what is finished and read, or any finished record that
     const core = yield* startCore();
     const [read, unread, active] = [yield* core.finished(), yield* core.finished(), yield* core.spawn()];
     yield* core.ledger.mark("read", [read]);
-    expect(yield* core.provide(clear(undefined))).toEqual({ cleared: [read], kept: [unread, active] });
+    expect(yield* core.provide(clear(undefined))).toEqual({ cleared: [read], kept: [unread, active], unapplied: [] });
     expect((yield* Effect.flip(core.provide(clear([unread, "sa-9"])))).message).toContain("sa-9");
-    expect(yield* core.provide(clear([unread, active]))).toEqual({ cleared: [unread], kept: [active] });
+    expect(yield* core.provide(clear([unread, active]))).toEqual({ cleared: [unread], kept: [active], unapplied: [] });
   }),
 );
 
@@ -119,6 +151,74 @@ it.effect("shutdown stops children in parallel, starts no queued one, and refuse
     expect((yield* Effect.flip(core.spawn())).message).toContain("ending");
   }),
 );
+
+it.effect("shutdown stores the outcome of a child whose teardown hangs", () =>
+  Effect.gen(function* () {
+    const core = yield* startCore();
+    yield* core.spawn({ teardownMs: 60_000 });
+    yield* Effect.forkChild(core.close);
+    yield* pass();
+    yield* pass(2500);
+    const stored = terminalMilestones(core).map(({ outcome }) => outcome.stopReason);
+    yield* pass(60_000);
+    expect(stored).toEqual(["shutdown"]);
+  }),
+);
+
+it.effect("what could not be stored is stored in order as soon as the disk has room", () =>
+  Effect.gen(function* () {
+    const core = yield* startCore();
+    core.disk.isFull = true;
+    const id = yield* core.finished();
+    yield* Effect.andThen(core.ledger.mark("read", [id]), core.ledger.confirmReads);
+    yield* pass(5000);
+    expect(core.seen.entries).toEqual([]);
+    expect(core.seen.warnings).toContainEqual(expect.stringContaining("ENOSPC"));
+    core.disk.isFull = false;
+    yield* pass(250);
+    const stored = core.seen.entries.flatMap(({ data }) => data.event ?? data.mark ?? []);
+    expect(stored).toEqual(["accepted", "completed", "read", "announced"]);
+    expect(core.seen.notices).toEqual([[id]]);
+  }),
+);
+
+describe("a second Pi on the session", () => {
+  const openTwice = Effect.gen(function* () {
+    const first = yield* startCore();
+    const id = yield* first.spawn({ wake: true });
+    const owner = { isAlive: true };
+    const { entries } = first.seen;
+    const second = yield* startCore({
+      entries: [...entries],
+      onDisk: entries,
+      isRunningElsewhere: () => owner.isAlive,
+    });
+    return { first, second, id, owner };
+  });
+
+  it.effect("adopts the first one's outcome, and leaves the notice, the wake and the file to it", () =>
+    Effect.gen(function* () {
+      const { first, second, id } = yield* openTwice;
+      yield* pass(10_000);
+      expect(yield* second.states).toEqual(["running"]);
+      expect((yield* Effect.flip(second.supervisor.cancel(id))).message).toContain("another Pi");
+      yield* first.finish(id);
+      yield* pass(10_000);
+      expect(yield* second.ledger.get(id)).toMatchObject({ state: "completed", unread: true });
+      expect([first.seen.turns.length, second.seen.turns.length, second.seen.entries.length]).toEqual([1, 0, 1]);
+      expect(yield* second.notifier.takeNote({ remind: false })).toContain(id);
+    }),
+  );
+
+  it.effect("can resume the children when the first one dies", () =>
+    Effect.gen(function* () {
+      const { second, id, owner } = yield* openTwice;
+      owner.isAlive = false;
+      yield* pass(5000);
+      expect(yield* second.ledger.resumable).toMatchObject([{ id, state: "orphaned" }]);
+    }),
+  );
+});
 
 it.effect.each(range(60))("seed %i: each record ends once, the bound holds, and every child is released", (seed) =>
   Effect.gen(function* () {

@@ -22,3 +22,14 @@ it.each([
 ])("a parent with %o is held by %s", (change, hold) => {
   expect(holdOf({ ...QUIET_PARENT, ...change })).toBe(hold);
 });
+
+it.each([
+  [{ lastReply: "I will report back. Anything else?" }, 1, "question"],
+  [{ lastReply: "I will report back. Anything else?" }, 0, undefined],
+  [{ lastReply: "Which?", draft: "The b" }, 0, "draft"],
+  [{ lastReply: "Which?", dialogOpen: true }, 0, "dialog"],
+  [{ lastReply: "Which?", aborted: true }, 0, "aborted"],
+  [{ lastReply: "Which?", idle: false }, 0, "busy"],
+])("a parent with %o and %i ms of patience left is held by %s", (change, patienceLeftMs, hold) => {
+  expect(holdOf({ ...QUIET_PARENT, ...change }, patienceLeftMs)).toBe(hold);
+});

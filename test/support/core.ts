@@ -47,6 +47,7 @@ export const pass = (duration = 0) =>
 
 export const startCore = Effect.fnUntraced(function* ({
   entries = [],
+  onDisk = entries,
   audience = "human",
   sessionId = "session",
   settings = {},
@@ -62,10 +63,11 @@ export const startCore = Effect.fnUntraced(function* ({
     logged: [],
     live: new Set(),
     mostLive: 0,
+    looks: 0,
   };
   const parent = { ...QUIET_PARENT };
   const disk = { isFull: false };
-  const faults = { turns: 0 };
+  const faults = { turns: 0, transcripts: 0 };
   const endings = new Map();
   const note = (list) => (value) => Effect.sync(() => void list.push(value));
   const host = Layer.succeed(Host, {
@@ -74,8 +76,11 @@ export const startCore = Effect.fnUntraced(function* ({
     owner: Effect.succeed({ pid: 1, host: "here", started: "now" }),
     isRunningElsewhere: (owner) => Effect.sync(() => isRunningElsewhere(owner)),
     entries: Effect.sync(() => entries),
-    entriesOnDisk: () => Effect.sync(() => entries),
-    parentState: Effect.sync(() => ({ ...parent })),
+    entriesOnDisk: () => Effect.sync(() => onDisk),
+    parentState: Effect.sync(() => {
+      seen.looks++;
+      return { ...parent };
+    }),
     append: (customType, data) =>
       Effect.suspend(() =>
         disk.isFull
@@ -110,7 +115,10 @@ export const startCore = Effect.fnUntraced(function* ({
     }),
   });
   const transcripts = Layer.mock(Transcripts, {
-    follow: () => Effect.sync(() => new Transcript([], 0)),
+    follow: () =>
+      Effect.suspend(() =>
+        faults.transcripts-- > 0 ? Effect.die(new TypeError("A bug")) : Effect.succeed(new Transcript([], 0)),
+      ),
     create: (_plan, number) => Effect.succeed({ id: `sa-${number}`, path: `${number}.jsonl` }),
     keepMessage: () => Effect.void,
     read: () => Effect.fail(refuse("There is none.")),
@@ -123,7 +131,9 @@ export const startCore = Effect.fnUntraced(function* ({
 
   const scope = yield* Scope.fork(yield* Effect.scope);
   const context = yield* Layer.buildWithScope(
-    Layer.fresh(Layer.provide(CoreLive, [host, runner, transcripts, Layer.mock(Worktrees, {}), settingsLayer, logger])),
+    Layer.fresh(
+      Layer.provideMerge(CoreLive, [host, runner, transcripts, Layer.mock(Worktrees, {}), settingsLayer, logger]),
+    ),
     scope,
   );
   const [supervisor, ledger, notifier, activity] = [Supervisor, Ledger, Notifier, ParentActivity].map((service) =>
@@ -147,7 +157,7 @@ export const startCore = Effect.fnUntraced(function* ({
         startupTimeoutMs: 30_000,
         runTimeoutMs: 0,
       };
-      const { id } = yield* supervisor.spawn({ ...plan, ...options });
+      const { id } = yield* core.provide(supervisor.spawn({ ...plan, ...options }));
       tasks.set(id, task);
       yield* pass();
       return id;
