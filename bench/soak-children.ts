@@ -19,7 +19,13 @@ const PROBE = `export default (pi) => pi.registerCommand("probe", { handler: asy
 } });`;
 
 const random = seeded(Number(process.argv[2] ?? 1));
-const files = { "agent/extensions/probe.ts": PROBE, "project/big.txt": `${"x".repeat(99)}\n`.repeat(FILE_BYTES / 100) };
+// An agent with an extension of its own gets a process of its own.
+const SEPARATE = "---\ndescription: Runs in a process.\nextensions: builtin:mcp\n---\nDo the task.";
+const files = {
+  "agent/agents/separate.md": SEPARATE,
+  "agent/extensions/probe.ts": PROBE,
+  "project/big.txt": `${"x".repeat(99)}\n`.repeat(FILE_BYTES / 100),
+};
 const home = await makeHome({ subagents: { maxConcurrent: 8 }, settings: { compaction: { enabled: false } }, files });
 home.env.NODE_OPTIONS = "--expose-gc";
 home.model.records = false;
@@ -45,6 +51,7 @@ try {
       return {
         prompt,
         tools: random.chance(0.04) ? "full-tools" : "read-only",
+        ...(random.chance(0.04) && { agent: "separate" }),
         timeoutMs: prompt === "timed_out" ? random.int(1, 200) : 0,
       };
     });
@@ -60,8 +67,7 @@ try {
   }
   await until(
     () => home.processes().length === 1,
-    () => "the spare Pi to go",
-    150_000,
+    () => "the last child's processes to go",
   );
   await probe();
 
