@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename } from "node:path";
 import { expect, it } from "vitest";
 import { freshHome, freshPi } from "../support/fixtures.ts";
@@ -19,26 +19,35 @@ const FULL_DISK = `import { createRequire, syncBuiltinESMExports } from "node:mo
     syncBuiltinESMExports();
   };`;
 
-it("keeps a result, its transcript and the parent's history when the disk is full as a child ends", async () => {
-  const pi = await freshPi({ files: { "agent/extensions/full-disk.ts": FULL_DISK } });
-  await pi.say("The start");
-  const finish = await heldChild(pi);
-  await until(() => pi.model.requests.some(({ isChild }) => isChild));
-  const full = pi.home.write("full", "");
-  const finished = finish();
-  await expect.poll(pi.notifications).toContainEqual(expect.stringMatching(/cannot be written now.*ENOSPC/));
-  rmSync(full);
-  await finished;
-  await pi.say("The end");
-  const [{ status }] = pi.entries("subagent_milestone");
-  await until(() => JSON.stringify(entriesIn(status.childSession)).includes("SECRET"));
-  await pi.stop("SIGKILL");
+it.each([
+  ["in-process", []],
+  ["process", ["../full-disk.ts"]],
+])(
+  "keeps result, transcript and history when the disk is full as a child on the %s runner ends",
+  async (runner, extensions) => {
+    const files = { "agent/extensions/full-disk.ts": FULL_DISK, "full-disk.ts": FULL_DISK };
+    const pi = await freshPi({ subagents: { runner, extensions }, files });
+    await pi.say("The start");
+    const finish = await heldChild(pi);
+    await until(() => pi.model.requests.some(({ isChild }) => isChild));
+    const full = pi.home.write("full", "");
+    const finished = finish();
+    await expect.poll(pi.notifications).toContainEqual(expect.stringMatching(/cannot be written now.*ENOSPC/));
+    rmSync(full);
+    await finished;
+    await pi.say("The end");
+    const [{ status }] = pi.entries("subagent_milestone");
+    await until(() => readFileSync(status.childSession, "utf8").includes("SECRET"));
+    await until(() => pi.home.processes().length === 1);
+    expect(JSON.stringify(entriesIn(status.childSession))).toContain("SECRET");
+    await pi.stop("SIGKILL");
 
-  expect(entriesIn(pi.state.sessionFile).filter(({ type }) => type === "usage")).toHaveLength(1);
-  const again = await startPi(pi.home, ["-c"]);
-  expect((await again.tool("subagent_result", { id: "sa-1" })).result).toBe("SECRET");
-  expect(lastRequest(again).said).toEqual(expect.arrayContaining(["The start", "The end"]));
-});
+    expect(entriesIn(pi.state.sessionFile).filter(({ type }) => type === "usage")).toHaveLength(1);
+    const again = await startPi(pi.home, ["-c"]);
+    expect((await again.tool("subagent_result", { id: "sa-1" })).result).toBe("SECRET");
+    expect(lastRequest(again).said).toEqual(expect.arrayContaining(["The start", "The end"]));
+  },
+);
 
 it("under --no-session removes its own temporary folders, also a killed Pi's, and nothing else", async () => {
   const home = await freshHome();
