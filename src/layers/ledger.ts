@@ -187,6 +187,8 @@ export const LedgerLive = Layer.effect(
       ),
 
       followBranch: Effect.gen(function* () {
+        // A read that was never confirmed must not be stored on a branch that does not have it.
+        unconfirmed.length = 0;
         readAsOnBranch([...(yield* journal.past).records.values()]);
         yield* PubSub.publish(changes, "marked");
       }),

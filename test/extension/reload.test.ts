@@ -2,7 +2,7 @@ import { cpSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, it } from "vitest";
-import { BLOCKER, CONTROLS, freshHome, freshPi } from "../support/fixtures.ts";
+import { CONTROLS, freshHome, freshPi } from "../support/fixtures.ts";
 import { ROOT } from "../support/home.ts";
 import { call, gate, NEVER } from "../support/model.ts";
 import { startPi } from "../support/pi.ts";
@@ -13,7 +13,7 @@ import { until } from "../support/until.ts";
 const reload = (pi) => pi.command("/test-reload");
 const toolResults = ({ messages }) => messages.filter(({ role }) => role === "tool");
 
-/** Loads after this package, and holds a reload in its last step for as long as the file `hold` exists. */
+/** Holds a reload in its last step for as long as the file `hold` exists. */
 const SLOW_GUARD = `import { existsSync, writeFileSync } from "node:fs";
   export default (pi) => {
     let started = false;
@@ -26,6 +26,18 @@ const SLOW_GUARD = `import { existsSync, writeFileSync } from "node:fs";
       started && toolName === "ls" ? { block: true, reason: "Blocked by the new guard." } : undefined);
   };`;
 
+/** Holds a reload before any extension has started, until the file `loading` is removed. */
+const SLOW_TO_LOAD = `import { existsSync, writeFileSync } from "node:fs";
+  export default async () => {
+    writeFileSync("../loading", "");
+    while (existsSync("../loading")) await new Promise((resolve) => setTimeout(resolve, 10));
+  };`;
+
+function addLastExtension(home, source) {
+  const settings = JSON.parse(home.read("agent/settings.json"));
+  home.write("agent/settings.json", { ...settings, packages: [ROOT, home.write("last.ts", source)] });
+}
+
 it.each(["in-process", "process"])(
   "holds calls and wakes until the reloaded guards have started, on the %s runner",
   async (runner) => {
@@ -35,8 +47,7 @@ it.each(["in-process", "process"])(
     await pi.spawn(model.on("Call", { ...call("ls"), after: inTheGap }, ({ last }) => last));
     await pi.spawn(model.on("End", { text: "Ended.", after: inTheGap }), { wake: true });
     await until(() => ["Call", "End"].every((task) => model.requestsFor(task).length > 0));
-    const settings = JSON.parse(home.read("agent/settings.json"));
-    home.write("agent/settings.json", { ...settings, packages: [ROOT, home.write("guard.ts", SLOW_GUARD)] });
+    addLastExtension(home, SLOW_GUARD);
     const hold = home.write("hold", "");
     const reloaded = reload(pi);
     await until(() => existsSync(`${home.root}/reloading`));
@@ -78,10 +89,21 @@ it("goes on through two reloads that overlap", async () => {
   const pi = await freshPi({ files: CONTROLS });
   const held = gate();
   await pi.spawn(pi.model.on("Call", { ...call("ls"), after: held }, ({ last }) => last));
-  pi.home.write("agent/extensions/blocker.ts", BLOCKER);
-  await Promise.all([reload(pi), reload(pi)]);
+  const { home } = pi;
+  const hold = home.write("hold", "");
+  addLastExtension(home, SLOW_GUARD);
+  const first = reload(pi);
+  await until(() => existsSync(`${home.root}/reloading`));
+  home.write("agent/extensions/slow.ts", SLOW_TO_LOAD);
+  const second = reload(pi);
+  await until(() => existsSync(`${home.root}/loading`));
+  // The first reload ends while the second has no instance of this package.
+  rmSync(hold);
+  await first;
+  rmSync(`${home.root}/loading`);
+  await second;
   held.open();
-  expect((await pi.ended("sa-1")).outcome).toMatchObject({ result: "Blocked." });
+  expect((await pi.ended("sa-1")).outcome).toMatchObject({ result: "Blocked by the new guard." });
 });
 
 it("stops the children when this package is gone after a reload, and they can be resumed when it is back", async () => {
@@ -203,6 +225,6 @@ it("keeps no more memory for each reload than Pi does without this package", asy
     return ((await heapAfter(25)) - early) / 25;
   }
   const [ours, bare] = await Promise.all([growthPerReload([ROOT]), growthPerReload([])]);
-  console.log("HEAP", ours, bare);
+  // Keeping each old instance of this extension would cost about 150 KB a reload.
   expect(ours - bare).toBeLessThan(50_000);
 });

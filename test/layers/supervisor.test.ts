@@ -56,9 +56,9 @@ describe("the queue", () => {
     Effect.gen(function* () {
       const core = yield* startCore();
       yield* core.finished({ teardownMs: 500 });
-      expect(yield* core.states).toEqual(["completed"]);
-      expect([...core.seen.live]).toEqual(["task 1"]);
+      const duringTeardown = { states: yield* core.states, live: [...core.seen.live] };
       yield* pass(500);
+      expect(duringTeardown).toEqual({ states: ["completed"], live: ["task 1"] });
     }),
   );
 
@@ -179,6 +179,16 @@ it.effect("what could not be stored is stored in order as soon as the disk has r
     const stored = core.seen.entries.flatMap(({ data }) => data.event ?? data.mark ?? []);
     expect(stored).toEqual(["accepted", "completed", "read", "announced"]);
     expect(core.seen.notices).toEqual([[id]]);
+  }),
+);
+
+it.effect("a read that was never confirmed does not count on another branch", () =>
+  Effect.gen(function* () {
+    const core = yield* startCore();
+    const id = yield* core.finished();
+    yield* core.ledger.mark("read", [id]);
+    yield* Effect.all([core.ledger.followBranch, core.ledger.confirmReads, core.ledger.followBranch]);
+    expect((yield* core.ledger.get(id)).unread).toBe(true);
   }),
 );
 
