@@ -34,7 +34,10 @@ export function writePatiently(session: ExtensionContext["sessionManager"]): () 
   };
   (session as SessionManager)._persist = (entry) => {
     unwritten += `${JSON.stringify(entry)}\n`;
-    flush();
+    // Settings and the prompt come just before a message, and are written with it.
+    const leadsUpToMessage =
+      entry.type.endsWith("_change") || (entry.type === "message" && entry.message.role === "system");
+    if (!leadsUpToMessage) flush();
   };
   return async () => {
     for (let tries = 0; unwritten && tries < LAST_TRIES; tries++) await sleep(RETRY_MS).then(flush);
