@@ -42,7 +42,6 @@ export class Core {
       mode,
       hasUI,
       asChild: setting.asChild(),
-      promptOverrides: {},
     };
     this.runtime = ManagedRuntime.make(appLayer(this.pi));
     this.stopWatching =

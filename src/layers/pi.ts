@@ -87,7 +87,7 @@ export class Pi extends Context.Service<
     /** Set when this session is itself a child. */
     readonly asChild: { readonly config: ChildConfig; readonly link: ParentLink } | undefined;
     /** How the agent's latest run changed its system prompt and tools on their way to the model. */
-    promptOverrides: { readonly forceSystemPrompt?: string | undefined; readonly hiddenTools?: string[] };
+    promptOverrides?: { readonly forceSystemPrompt?: string | undefined; readonly hiddenTools?: string[] };
     /** This package as it runs inside an in-process child. */
     childExtension(setting: ChildSetting): ExtensionFactory;
   }

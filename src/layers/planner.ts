@@ -1,6 +1,13 @@
 // Takes a snapshot of Pi, the settings and the agent files for `decidePlan`.
 import { readFileSync, statSync } from "node:fs";
-import { type AgentSession, estimateTokens, parseArgs, stripFrontmatter } from "@earendil-works/pi-coding-agent";
+import {
+  type AgentSession,
+  estimateTokens,
+  getAgentDir,
+  loadProjectContextFiles,
+  parseArgs,
+  stripFrontmatter,
+} from "@earendil-works/pi-coding-agent";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
@@ -26,6 +33,7 @@ import { resolvePath } from "./files.ts";
 import { holdsExtension, lentExtensions, requireLending, serversConnected, toolsOf } from "./lending/extensions.ts";
 import { checkOutputSchema } from "./output-schema.ts";
 import { Pi } from "./pi.ts";
+import { parentExclusions } from "./runner/command-line.ts";
 
 export const checkTask = (text: string): Effect.Effect<void, Refusal> => {
   if (Buffer.byteLength(text) > LIMITS.fileBytes)
@@ -50,6 +58,12 @@ function commandLinePrompts({ resourceLoader }: AgentSession): Snapshot["prompts
     customPrompt: systemPrompt ? (resourceLoader.getSystemPrompt() ?? null) : null,
     appendedPrompt: appendSystemPrompt?.length ? resourceLoader.getAppendSystemPrompt().join("\n\n") : null,
   };
+}
+
+function newContextFiles({ resourceLoader }: AgentSession, cwd: string): ReturnType<typeof loadProjectContextFiles> {
+  const known = resourceLoader.getAgentsFiles().agentsFiles.map(({ path }) => path);
+  const files = parentExclusions().noContextFiles ? [] : loadProjectContextFiles({ cwd, agentDir: getAgentDir() });
+  return files.filter(({ path }) => !known.includes(path));
 }
 
 function earlierRun(record: Finished, stored: StoredTranscript): EarlierRun {
@@ -105,11 +119,12 @@ export const PlannerLive = Layer.effect(
 
     function parentConversation(session: AgentSession): Inheritance {
       const stored = pi.sessionManager.buildSessionProjection().messages;
-      const messages = asParentSends(ownConfig ? asChildSends(stored, ownConfig) : stored, pi.promptOverrides);
+      const messages = asParentSends(ownConfig ? asChildSends(stored, ownConfig) : stored, pi.promptOverrides ?? {});
       return {
         messages,
         tokens: Math.max(session.getContextUsage()?.tokens ?? 0, tokensOf(messages)),
-        model: session.model && fullName(session.model),
+        // Before the agent's first run in this process, nobody knows what an extension did to the last request.
+        model: pi.promptOverrides && session.model && fullName(session.model),
         cacheKey: ownConfig?.cacheKey ?? pi.sessionManager.getSessionId(),
       };
     }
@@ -157,6 +172,7 @@ export const PlannerLive = Layer.effect(
             all: () => session.modelRuntime.getModels(),
           },
           parentConversation: () => parentConversation(session),
+          otherFolder: () => (cwd === pi.cwd ? undefined : newContextFiles(session, cwd)),
         }),
       );
       const isolated = request.worktree || agent?.worktree || earlierWork !== null;

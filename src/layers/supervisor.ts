@@ -46,6 +46,13 @@ interface Job {
   transcript?: Transcript;
 }
 
+/** Two continuations that would share a worktree, or do the same thing twice. */
+const clash = (running: Plan, next: Plan): boolean =>
+  next.facts.continues !== null &&
+  (next.work
+    ? running.work?.path === next.work.path
+    : running.facts.continues === next.facts.continues && running.task === next.task);
+
 export const SupervisorLive = Layer.effect(
   Supervisor,
   Effect.gen(function* () {
@@ -187,6 +194,8 @@ export const SupervisorLive = Layer.effect(
           return yield* refuse(
             `The queue is full: at most ${LIMITS.queued} subagents can wait. Wait for some, or cancel some.`,
           );
+        const rival = [...jobs.values()].find((job) => clash(job.plan, plan));
+        if (rival) return yield* refuse(`${plan.facts.continues} has already gone on as ${rival.record.id}.`);
         yield* slots.resize(plan.maxConcurrent);
         const { id, path } = yield* transcripts.create(plan, yield* ledger.nextNumber);
         const { facts, work, canWrite } = plan;

@@ -92,3 +92,16 @@ it("leaves a result unread if Pi is killed before the tool result that holds it 
   await first.stop("SIGKILL");
   expect(await listed(await startPi(first.home, ["-c"]))).toEqual([["sa-1", "completed", true]]);
 });
+
+it.each([
+  ["the same message", {}, "Go on"],
+  ["one worktree", { worktree: true, tools: "full-tools" }, "Do more"],
+])("of two continuations at once with %s, only one starts", async (_name, options, second) => {
+  const pi = await freshPi({ files: { "project/a.txt": "a\n" } });
+  pi.home.commitAll();
+  const { id } = await pi.run(pi.model.on("Work", call("ls"), "Done."), options);
+  const messages = ["Go on", second].map((text) => pi.model.on(text, NEVER));
+  await pi.say("Continue twice", { calls: messages.map((message) => ["subagent_send", { id, message }]) });
+  expect((await listed(pi)).map(([id]) => id)).toEqual(["sa-1", "sa-2"]);
+  expect(pi.model.parentRequests().at(-1).raw).toContain("sa-1 has already gone on as sa-2");
+});

@@ -105,8 +105,9 @@ it("a spent quota fails at once, and the work goes on with another model", async
     status: { model: "scripted/other" },
     outcome: { result: "Done elsewhere." },
   });
-  await pi.command("/subagent-resume --model other 1");
-  expect((await pi.ended("sa-3")).event).toBe("completed");
+  expect(await pi.run(task)).toMatchObject({ id: "sa-3", state: "failed" });
+  await pi.command("/subagent-resume --model other 3");
+  expect((await pi.ended("sa-4")).event).toBe("completed");
 });
 
 it.each(PROVIDERS)("a rate limit is waited out on $name", async (provider) => {
@@ -114,4 +115,14 @@ it.each(PROVIDERS)("a rate limit is waited out on $name", async (provider) => {
   const pi = await freshPiOn(provider, { settings: { retry: { enabled: false } } });
   const task = pi.model.on("Work", { status: 429, headers: { "retry-after": "0" } }, "Done.");
   expect(await pi.run(task)).toMatchObject({ state: "completed", turns: 1 });
+});
+
+it.each([
+  [400, "messages.429.content.0: unexpected tool_use_id"],
+  [429, "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 51000."],
+])("a %i that waiting cannot lift fails at once", async (status, text) => {
+  const pi = await freshPi({ settings: { retry: { enabled: false } } });
+  const task = pi.model.on("Work", { status, text });
+  expect(await pi.run(task)).toMatchObject({ state: "failed", error: expect.stringContaining(text) });
+  expect(pi.model.requestsFor(task)).toHaveLength(1);
 });

@@ -203,6 +203,7 @@ describe.each(["in-process", "process"])("the %s runner", (runner) => {
   it.each([
     ["The cause is a stale cache.", "Done, see above.", "The cause is a stale cache.\n\nDone, see above."],
     ["A finding. ".repeat(40), "Done.", `${"A finding. ".repeat(40).trim()}\n\nDone.`],
+    ["It has an injection.", "No: it is already escaped.", "No: it is already escaped."],
     ["I will look.", "The cause is a stale cache.", "The cause is a stale cache."],
   ])("gives back a report that stood beside the last tool call (%#)", async (beside, last, result) => {
     expect((await pi.run(model.on(`Report ${last}`, { ...call("ls"), text: beside }, last))).result).toBe(result);

@@ -41,6 +41,7 @@ function plan(request, { front, tools = [], settings, parent = MAIN, scope = [],
         model: `lab/${parent.id}`,
         cacheKey: "parent",
       }),
+      otherFolder: () => undefined,
       ...snapshot,
     },
   );
@@ -58,6 +59,7 @@ describe("borrowed tools", () => {
       tool("fetch_content", { active: false }),
     ],
     ...[
+      tool("codemode", { source: "builtin:codemode" }),
       tool("mcp__db__drop", { active: false, indirect: true }),
       tool("mcp__exa__web_search_exa", { active: false, indirect: true }),
     ],

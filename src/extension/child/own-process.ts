@@ -43,7 +43,8 @@ export function joinParent(pi: ExtensionAPI, { build }: Origin): () => Pi["Servi
     const session = findAgentSession(pi);
     if (!config || !session) return;
     asChild = { config, link };
-    const { model, thinking, env } = await welcome();
+    const { model, thinking, settings, env } = await welcome();
+    session.settingsManager.applyOverrides(settings);
     for (const name of ["PI_OFFLINE", "PI_SKIP_VERSION_CHECK"]) delete process.env[name];
     Object.assign(process.env, env);
     pi.unregisterProvider(STAND_IN_MODEL.provider);

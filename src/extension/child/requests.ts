@@ -31,6 +31,11 @@ export function shapeRequests(
     }
     if (config.customPrompt !== null) options.customPrompt = config.customPrompt;
     if (config.appendedPrompt !== null) options.appendSystemPrompt = config.appendedPrompt;
+    // One of the child's own extensions has replaced the whole prompt, so Pi would use none of the above.
+    if (options.forceSystemPrompt !== undefined) {
+      const parts = [options.forceSystemPrompt, config.customPrompt, config.appendedPrompt, config.instructions];
+      options.forceSystemPrompt = parts.filter(Boolean).join("\n\n");
+    }
   });
 
   pi.on("context_with_system", async (event, ctx) => {

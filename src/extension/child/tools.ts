@@ -7,6 +7,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import type { ChildSetting } from "../../layers/runner/child-setting.ts";
 import { LOADER_TOOLS } from "../../services/rules/conversation.ts";
+import { CODEMODE } from "../../services/rules/parent-tools.ts";
 import { TOOLS_LOADED } from "../../services/wording/child.ts";
 
 /** As long as Pi itself waits for an MCP server whose tools must be in the first request. */
@@ -14,7 +15,7 @@ const CONNECT_MS = 10_000;
 
 /** The MCP servers of a child's own extensions usually offer their tools through codemode, which few children have. */
 async function declareIndirectTools(pi: ExtensionAPI): Promise<void> {
-  if (pi.getActiveTools().includes("codemode")) return;
+  if (pi.getActiveTools().includes(CODEMODE)) return;
   const connecting = pi.getPendingNamespaces().map(({ ready }) => ready);
   if (connecting.length > 0)
     await Promise.race([Promise.allSettled(connecting), sleep(CONNECT_MS, undefined, { ref: false })]);

@@ -48,10 +48,11 @@ export function toolsOf(session: AgentSession, excluded: ReadonlyArray<string>):
     session.getAllTools().flatMap(({ name, exposure, annotations, sourceInfo: { path } }) => {
       const isLent = lent?.includes(path) ?? true;
       const isPis = PI_TOOLS.includes(name) && (!isLent || isBuiltIn(path) || path.startsWith("<sdk:"));
-      if (exposure === "hidden" || !(isLent || isPis)) return [];
+      if (!(isLent || isPis)) return [];
       const indirect = exposure === "codemode" || exposure === "deferred";
       const readOnly = annotations?.readOnlyHint === true;
-      return { name, source: isPis ? undefined : path, active: active.includes(name), indirect, readOnly };
+      const hidden = exposure === "hidden";
+      return { name, source: isPis ? undefined : path, active: active.includes(name), indirect, hidden, readOnly };
     }),
   );
 }

@@ -78,6 +78,7 @@ export const lend = Effect.fnUntraced(function* (
       message: (customType, content) =>
         keep({ type: "custom_message", customType, content: content as string, display: true }),
       entry: (customType, data) => keep({ type: "custom", customType, data }),
+      hasEnded: () => ended,
     };
     redirectBorrowedCalls(session);
     return onBehalfOf(borrower, () => call(withMembers(ctx, { ui, mode, hasUI })));

@@ -9,6 +9,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import type { Thinking } from "../../services/schemas/record.ts";
 import { silentUi } from "../pi-internals/handlers.ts";
+import type { BindingSettings } from "../runner/child-setting.ts";
 import { type Endpoint, openChannel } from "./channel.ts";
 import type { ModelRequest, ParentLink } from "./link.ts";
 
@@ -16,6 +17,7 @@ import type { ModelRequest, ParentLink } from "./link.ts";
 export interface Welcome {
   readonly model: Model<Api>;
   readonly thinking: Thinking;
+  readonly settings: BindingSettings;
   /** The parent's own values of the variables that `--offline` sets. */
   readonly env: Readonly<Record<string, string | undefined>>;
 }

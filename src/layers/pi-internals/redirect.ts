@@ -11,6 +11,7 @@ export interface Borrower {
   readonly ui: ExtensionUIContext;
   message(customType: string, content: unknown): void;
   entry(customType: string, data: unknown): void;
+  hasEnded(): boolean;
 }
 
 const borrower = new AsyncLocalStorage<Borrower>();
@@ -48,7 +49,9 @@ export function redirectBorrowedCalls(session: AgentSession): void {
     sendMessage: (child, [{ customType, content }]: [{ customType: string; content: unknown }]) =>
       child.message(customType, content),
     sendUserMessage: (child, [content]: [unknown]) => child.message("extension_message", content),
-    appendEntry: (child, [customType, data]: [string, unknown]) => child.entry(customType, data),
+    // A timer that a child's call started may go on to serve the parent, and an entry disturbs nobody.
+    appendEntry: (child, args: [string, unknown], original) =>
+      child.hasEnded() ? original(...args) : child.entry(...args),
     ...{ setActiveTools: ignore, setThinkingLevel: ignore, setSessionName: ignore, setLabel: ignore },
     setModel: async () => false,
     // Registering a tool would also activate it.

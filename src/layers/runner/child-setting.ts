@@ -15,3 +15,15 @@ export const shellOf = (settings: SettingsManager): ChildSetting["shell"] => ({
   shellPath: settings.getShellPath(),
   commandPrefix: settings.getShellCommandPrefix(),
 });
+
+export type BindingSettings = Parameters<SettingsManager["applyOverrides"]>[0];
+
+/** Those of Pi's settings that can be restrictions. They hold for a child in a folder that has other settings too. */
+export function bindingSettings(parent: SettingsManager): BindingSettings {
+  const { shellPath, commandPrefix } = shellOf(parent);
+  return {
+    ...(shellPath && { shellPath }),
+    ...(commandPrefix && { shellCommandPrefix: commandPrefix }),
+    ...(parent.getBlockImages() && { images: { blockImages: true } }),
+  };
+}

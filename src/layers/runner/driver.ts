@@ -14,7 +14,7 @@ import * as Queue from "effect/Queue";
 import * as Semaphore from "effect/Semaphore";
 import { field } from "../../services/rules/field.ts";
 import { RunTally } from "../../services/rules/outcome.ts";
-import { SESSION_TOOLS } from "../../services/rules/parent-tools.ts";
+import { CODEMODE } from "../../services/rules/parent-tools.ts";
 import { clip, oneLine } from "../../services/rules/text.ts";
 import type { Child, Observer } from "../../services/runner.ts";
 import { ChildError } from "../../services/schemas/errors.ts";
@@ -196,7 +196,7 @@ export function drive(session: SessionHandle, plan: Plan, observer: Observer): C
 
 /** The extensions that a child loads: its own, and those of Pi's that bring a tool which cannot be borrowed. */
 export const extensionsToLoad = ({ config }: Plan): string[] => [
-  ...new Set([...config.extensions, ...config.tools.flatMap((tool) => SESSION_TOOLS.get(tool) ?? [])]),
+  ...new Set([...config.extensions, ...(config.tools.includes(CODEMODE) ? ["builtin:codemode"] : [])]),
 ];
 
 /** Without an MCP tool in its list Pi would keep them all callable from codemode. */

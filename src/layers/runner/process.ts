@@ -8,6 +8,7 @@ import { workingFolder } from "../../services/schemas/plan.ts";
 import { endpointOf } from "../lending/channel.ts";
 import { serveLink } from "../lending/remote-link.ts";
 import { Pi } from "../pi.ts";
+import { bindingSettings } from "./child-setting.ts";
 import { BUILD_VARIABLE, childArguments, NO_PARENT_VARIABLES, READY_COMMAND } from "./command-line.ts";
 import type { Launch, SessionHandle } from "./driver.ts";
 import { type Connection, connect } from "./rpc.ts";
@@ -48,7 +49,8 @@ export const openProcess = Effect.fn("openProcess")(function* (
   const { plan, transcript, observer, parent, link, model, processes } = launch;
   const { entry, build } = yield* Pi;
   const { PI_OFFLINE, PI_SKIP_VERSION_CHECK } = process.env;
-  const welcome = { model, thinking: plan.facts.thinking, env: { PI_OFFLINE, PI_SKIP_VERSION_CHECK } };
+  const settings = bindingSettings(parent.settingsManager);
+  const welcome = { model, settings, thinking: plan.facts.thinking, env: { PI_OFFLINE, PI_SKIP_VERSION_CHECK } };
   // Its stdin stays open for as long as it should live: at EOF it ends, even if we were killed.
   const start = Effect.try({
     try: () =>

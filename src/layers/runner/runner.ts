@@ -12,6 +12,7 @@ import { lend } from "../lending/lender.ts";
 import { requireReach } from "../lending/replaced-tools.ts";
 import { Pi } from "../pi.ts";
 import { trackProcesses } from "../processes/tracker.ts";
+import { bindingSettings } from "./child-setting.ts";
 import { drive, type Launch } from "./driver.ts";
 import { openInProcess } from "./in-process.ts";
 import { openProcess } from "./process.ts";
@@ -55,6 +56,7 @@ export const RunnerLive = Layer.effect(
           const launch: Launch = { plan, transcript, observer, parent, link, model, processes };
           if (facts.runner === "process") return drive(yield* openProcess(launch), plan, observer);
           const project = facts.cwd === pi.cwd ? parent : yield* Cache.get(projects, [facts.cwd, config.trusted]);
+          if (project !== parent) project.settingsManager.applyOverrides(bindingSettings(parent.settingsManager));
           return drive(yield* openInProcess(launch, project), plan, observer);
         },
         Effect.provideService(Pi, pi),

@@ -29,9 +29,12 @@ export function addsToolsInPlace({ api, compat }: ModelTraits): boolean {
   return api.endsWith("-responses") && (has("supportsAdditionalTools") || has("supportsToolSearch"));
 }
 
-/** Claude signs its thinking against the prompt and the tools, and Bedrock refuses tool history without tools. */
+/**
+ * Claude signs its thinking against the prompt and the tools, and Bedrock refuses tool history without tools. A virtual
+ * model may route to either.
+ */
 export const bindsHistoryToTools = ({ api, id }: ModelTraits): boolean =>
-  /anthropic|bedrock/.test(api) || /claude/i.test(id);
+  /anthropic|bedrock|^pi-virtual$/.test(api) || /claude/i.test(id);
 
 /** Calls that were still open, such as the one that spawned a fork, get a result: providers refuse them without one. */
 export function withCallsClosed(conversation: ReadonlyArray<Message>): Message[] {
@@ -49,13 +52,17 @@ export function withCallsClosed(conversation: ReadonlyArray<Message>): Message[]
   return [...conversation, ...results];
 }
 
+const withoutSignedThinking = (message: Message): Message =>
+  message.role === "assistant" && bindsHistoryToTools({ api: message.api, id: message.model })
+    ? { ...message, content: message.content.filter(({ type }) => type !== "thinking") }
+    : message;
+
 /** A conversation for a child that has a system prompt, tools and an inbox of its own. */
 export function withoutPrefix(conversation: ReadonlyArray<Message>): Message[] {
   const kept: Message[] = [];
   for (const message of conversation.filter((message) => !isSystem(message))) {
-    if (message.role === "assistant" && bindsHistoryToTools({ api: message.api, id: message.model })) {
-      kept.push({ ...message, content: message.content.filter(({ type }) => type !== "thinking") });
-    } else if (message.role !== "custom" || !message.customType.startsWith("subagent_")) kept.push(message);
+    if (message.role !== "custom" || !message.customType.startsWith("subagent_"))
+      kept.push(withoutSignedThinking(message));
     // A note that started a turn leaves a stand-in, because providers refuse a reply that follows no message.
     else if ((kept.at(-1)?.role ?? "assistant") === "assistant")
       kept.push({ ...message, content: NOTE_STAND_IN, display: false });
@@ -106,9 +113,14 @@ export function asChildSends(
 ): Message[] {
   const isOwn = (message: Message): boolean => message.timestamp >= createdAt;
   // A compaction replaces the inherited conversation, and its cache is gone with it.
-  if (prefix === "own" || messages.some((message) => message.role === "compactionSummary" && isOwn(message))) {
+  const compaction = messages.find((message) => message.role === "compactionSummary" && isOwn(message));
+  if (prefix === "own" || compaction) {
     const head = messages.find(isSystem);
-    return head ? [head, ...messages.filter((message) => message !== head)] : [...messages];
+    const ownSince = compaction && prefix !== "own" ? compaction.timestamp : 0;
+    const rest = messages
+      .filter((message) => message !== head)
+      .map((message) => (message.timestamp < ownSince ? withoutSignedThinking(message) : message));
+    return head ? [head, ...rest] : rest;
   }
   const sent = messages.filter((message) => !(isSystem(message) && isOwn(message)));
   const declared = new Set(declaredTools(sent).map(({ name }) => name));

@@ -10,7 +10,7 @@ export const SUBMIT_TOOL = "submit_result";
 const MOST_REJECTED_SUBMISSIONS = 10;
 /** A last message up to this long may only point at a report that came before it. */
 const LONGEST_POINTER = 300;
-const POINTS_BACK = /\b(above|earlier|previous(ly)?|already)\b/i;
+const POINTS_BACK = /\b(above|earlier|previous(ly)?)\b/i;
 
 export const failure = (state: Failure["state"], stopReason: Failure["stopReason"], error: string): Failure => ({
   state,

@@ -1,7 +1,8 @@
 // What the parent's tools are, and which of them a child may be given.
 import { LOADER_TOOLS } from "./conversation.ts";
 
-export const READ_TOOLS: ReadonlyArray<string> = ["read", "grep", "find", "ls"];
+export const SEARCH_TOOLS: ReadonlyArray<string> = ["grep", "find", "ls"];
+export const READ_TOOLS: ReadonlyArray<string> = ["read", ...SEARCH_TOOLS];
 export const WRITE_TOOLS: ReadonlyArray<string> = ["bash", "powershell", "edit", "write"];
 export const PI_TOOLS: ReadonlyArray<string> = [...READ_TOOLS, ...WRITE_TOOLS];
 
@@ -9,11 +10,11 @@ export const SUBAGENT_TOOLS: ReadonlyArray<string> = "spawn batch list status re
   .split(" ")
   .map((name) => `subagent_${name}`);
 
-/** These work on the tools of the session that loaded them, so a child loads its own. */
-export const SESSION_TOOLS: ReadonlyMap<string, string> = new Map([
-  ["codemode", "builtin:codemode"],
-  ["tool_search", "builtin:tool-search"],
-]);
+/** It works on the tools of the session that loaded it, so a child loads its own. */
+export const CODEMODE = "codemode";
+
+/** The tools through which a model reaches tools that it is not shown. */
+export const isGateway = (tool: string): boolean => tool === CODEMODE || LOADER_TOOLS.includes(tool);
 
 /** One tool of the parent, as Pi lists it. */
 export interface ToolFacts {
@@ -23,6 +24,8 @@ export interface ToolFacts {
   readonly active: boolean;
   /** Callable without being active, as MCP tools are through codemode. */
   readonly indirect: boolean;
+  /** Withdrawn by its extension. */
+  readonly hidden: boolean;
   readonly readOnly: boolean;
 }
 
@@ -66,7 +69,10 @@ export function parentToolsOf(tools: ReadonlyArray<ToolFacts>): ParentTools {
   );
   const onDemand = ({ source }: ToolFacts): boolean =>
     source !== undefined && (active.get(source)?.every(({ name }) => isLoader(name)) ?? false);
-  return new Map(tools.map((tool) => [tool.name, { ...tool, usable: tool.active || tool.indirect || onDemand(tool) }]));
+  const hasGateway = tools.some(({ name, active }) => active && (name === CODEMODE || name === "tool_search"));
+  const isUsable = (tool: ToolFacts): boolean =>
+    !tool.hidden && (tool.active || (tool.indirect ? hasGateway : onDemand(tool)));
+  return new Map(tools.map((tool) => [tool.name, { ...tool, usable: isUsable(tool) }]));
 }
 
 /** Whether an extension has taken over reading or the shell, to sandbox them or run them elsewhere. */
@@ -75,12 +81,15 @@ const isRedirected = (parent: ParentTools): boolean =>
 
 /**
  * Whether a child may use a tool, given the parent's tools as they are now. Pi's own reading tools need not be active
- * in the parent, unless they would go around an extension. A tool that only children load could do anything, so it
- * takes a parent that could too.
+ * in a parent that can read files, unless they would go around an extension. A tool that only children load could do
+ * anything, so it takes a parent that could too.
  */
 export function withinCeiling(name: string, parent: ParentTools): boolean {
   const tool = parent.get(name);
   if (tool?.usable) return true;
-  if (READ_TOOLS.includes(name)) return tool?.source !== undefined || !isRedirected(parent);
+  if (READ_TOOLS.includes(name)) {
+    const canRead = ["read", "bash", "powershell"].some((reader) => parent.get(reader)?.usable);
+    return canRead && !tool?.hidden && (tool?.source !== undefined || !isRedirected(parent));
+  }
   return !tool && !WRITE_TOOLS.includes(name) && parent.get("bash")?.usable === true;
 }

@@ -1,5 +1,6 @@
 // Decides everything about a child from a snapshot of its parent. Nothing here reads a file or calls Pi.
 import { type Api, clampThinkingLevel, type Model } from "@earendil-works/pi-ai";
+import * as Equal from "effect/Equal";
 import * as Result from "effect/Result";
 import type { Agent } from "../schemas/agent.ts";
 import { type Refusal, refuse } from "../schemas/errors.ts";
@@ -9,12 +10,28 @@ import type { SpawnRequest } from "../schemas/request.ts";
 import type { Configuration } from "../schemas/settings.ts";
 import type { Message } from "../schemas/transcript.ts";
 import type { OpenWork } from "../schemas/work.ts";
-import { CHILD_ROLE, forkedTask, SAFE_BASH_ROLE, toolsRole, worktreeRole } from "../wording/child.ts";
-import { addsToolsInPlace, declaredTools, LOADER_TOOLS, withCallsClosed, withoutPrefix } from "./conversation.ts";
+import {
+  CHILD_ROLE,
+  contextFileText,
+  folderRole,
+  forkedTask,
+  SAFE_BASH_ROLE,
+  toolsRole,
+  worktreeRole,
+} from "../wording/child.ts";
+import { addsToolsInPlace, declaredTools, withCallsClosed, withoutPrefix } from "./conversation.ts";
 import { chooseModel } from "./model-choice.ts";
 import { fullName } from "./models.ts";
 import { SUBMIT_TOOL } from "./outcome.ts";
-import { type ParentTools, PI_TOOLS, SESSION_TOOLS, SUBAGENT_TOOLS, WRITE_TOOLS } from "./parent-tools.ts";
+import {
+  CODEMODE,
+  isGateway,
+  type ParentTools,
+  PI_TOOLS,
+  SEARCH_TOOLS,
+  SUBAGENT_TOOLS,
+  WRITE_TOOLS,
+} from "./parent-tools.ts";
 import { listSome, quote } from "./text.ts";
 import { BUILT_IN_PROFILES, type Grant, type Granted, grantTools } from "./tools.ts";
 
@@ -63,6 +80,8 @@ export interface Snapshot {
   /** Set when the parent is itself a child. */
   readonly ownConfig: ChildConfig | undefined;
   parentConversation(): Inheritance;
+  /** For a `cwd` that is not the parent's: the context files that apply there, and that the parent does not have. */
+  otherFolder(): ReadonlyArray<{ readonly path: string; readonly content: string }> | undefined;
   readonly earlier: EarlierRun | undefined;
 }
 
@@ -94,11 +113,21 @@ function chooseContext(request: SpawnRequest, { agent, configuration }: Snapshot
       );
 }
 
-function choosePrefix(inherited: Inheritance | undefined, model: Model<Api>, needsSubmitTool: boolean): Prefix {
+/** How far a child could keep the prompt and tool list of what it inherits, whatever its tools. */
+function keepablePrefix(
+  { outputSchema }: SpawnRequest,
+  { earlier, ownConfig, extensions }: Snapshot,
+  inherited: Inheritance | undefined,
+  model: Model<Api>,
+): Prefix {
   if (inherited?.model !== fullName(model) || inherited.messages[0]?.role !== "system") return "own";
-  if (addsToolsInPlace(model)) return "extended";
+  // An extension that only the fork loads may bring tools, or rewrite the prompt or the conversation.
+  if (!earlier && extensions.own.length > 0) return "own";
   const hasSubmitTool = declaredTools(inherited.messages).some(({ name }) => name === SUBMIT_TOOL);
-  return needsSubmitTool && !hasSubmitTool ? "own" : "inherited";
+  const hasOtherSchema = hasSubmitTool && !earlier && !Equal.equals(outputSchema, ownConfig?.options.outputSchema);
+  if (outputSchema && hasOtherSchema) return "own";
+  if (addsToolsInPlace(model)) return "extended";
+  return outputSchema && !hasSubmitTool ? "own" : "inherited";
 }
 
 /** With an inherited tool list, a child reaches the tools that are not in it the way that its parent does. */
@@ -109,20 +138,29 @@ function chooseTools(
   maySpawn: boolean,
 ): Result.Result<Granted, Refusal> {
   const { agent, tools: parent, ownConfig, earlier, extensions, configuration } = snapshot;
-  const gateways = declared?.filter((tool) => tool === "codemode" || LOADER_TOOLS.includes(tool)) ?? [];
+  const gateways = declared?.filter(isGateway) ?? [];
+  // Codemode can hide even Pi's own tools.
+  const isBehindGateway = (tool: string): boolean =>
+    PI_TOOLS.includes(tool) ? gateways.includes(CODEMODE) && parent.get(tool)?.usable === true : gateways.length > 0;
   const own = [...parent.values()].filter(({ usable }) => usable).map(({ name }) => name);
   const granted = grantTools({
     ...{ profile: request.tools || undefined, agent, settings: configuration.values, parent, maySpawn },
     bounds: [...(ownConfig ? [{ tools: own, shell: ownConfig.shell }] : []), ...(earlier ? [earlier] : [])],
     namedExtensions: extensions.shared,
     loadsExtensions: extensions.own.length > 0,
-    canDeclare: (tool) => !declared || declared.includes(tool) || (gateways.length > 0 && !PI_TOOLS.includes(tool)),
+    canDeclare: (tool) => !declared || declared.includes(tool) || isBehindGateway(tool),
   });
   return Result.map(granted, (grant) =>
     declared && grant.tools.some((tool) => !declared.includes(tool))
       ? { ...grant, tools: [...new Set([...grant.tools, ...gateways])] }
       : grant,
   );
+}
+
+/** Whether a child that keeps an inherited tool list can do all that it could with its own. */
+function losesNothing(kept: Grant, whole: Grant): boolean {
+  const searchesByShell = kept.tools.includes("bash") && !kept.shell?.prefixes.length;
+  return whole.tools.every((tool) => kept.tools.includes(tool) || (searchesByShell && SEARCH_TOOLS.includes(tool)));
 }
 
 function agentNotes({ agent, skills }: Snapshot): string[] {
@@ -174,20 +212,24 @@ export const decidePlan = (request: SpawnRequest, snapshot: Snapshot): Result.Re
       const advice = earlier ? "" : ', use context "independent", or have the user /compact first';
       return yield* Result.fail(refuse(`${size} Choose a larger model${advice}.`));
     }
-    const prefix = choosePrefix(inherited, model, request.outputSchema !== undefined);
     const conversation = withCallsClosed(inherited?.messages ?? []);
 
     const levels = Math.min(values.maxDepth, ownConfig?.levels ?? Number.POSITIVE_INFINITY) - 1;
-    const declared = prefix === "inherited" ? declaredTools(conversation).map(({ name }) => name) : undefined;
-    const grant = yield* chooseTools(request, snapshot, declared, levels > 0);
+    let prefix = keepablePrefix(request, snapshot, inherited, model);
+    let grant = yield* chooseTools(request, snapshot, undefined, levels > 0);
+    if (prefix === "inherited") {
+      const declared = declaredTools(conversation).map(({ name }) => name);
+      const kept = yield* chooseTools(request, snapshot, declared, levels > 0);
+      if (losesNothing(kept, grant)) grant = kept;
+      else prefix = "own";
+    }
     const activeTools = [
       ...grant.tools,
       ...(grant.spawns ? SUBAGENT_TOOLS : []),
       ...(request.outputSchema ? [SUBMIT_TOOL] : []),
     ];
     const isBorrowed = (tool: string): boolean =>
-      ownConfig?.borrowed.includes(tool) ??
-      (snapshot.tools.get(tool)?.source !== undefined && !SESSION_TOOLS.has(tool));
+      ownConfig?.borrowed.includes(tool) ?? (snapshot.tools.get(tool)?.source !== undefined && tool !== CODEMODE);
     const budgets = [values.maxCostUsd, ownConfig?.maxCostUsd].filter((usd) => typeof usd === "number");
     const isNewFork = context === "fork" && !earlier?.tookItsTask;
 
@@ -198,6 +240,9 @@ export const decidePlan = (request: SpawnRequest, snapshot: Snapshot): Result.Re
         agent?.instructions,
         ...snapshot.skills.values(),
       ].filter((text) => typeof text === "string" && text !== "") as string[];
+      const otherFolder = isNewFork ? snapshot.otherFolder() : undefined;
+      const place = otherFolder && !work ? [folderRole(snapshot.cwd)] : [];
+      const missingFromPrompt = [toolsRole(activeTools), ...(otherFolder ?? []).map(contextFileText), ...role];
       const closed = ownConfig?.writeBoundary?.closed ?? [];
       return {
         facts: {
@@ -228,7 +273,7 @@ export const decidePlan = (request: SpawnRequest, snapshot: Snapshot): Result.Re
           extensions: extensions.own,
           maxCostUsd: budgets.length > 0 ? Math.min(...budgets) : null,
         },
-        task: isNewFork ? forkedTask(prompt, prefix === "own" ? [] : [toolsRole(activeTools), ...role]) : prompt,
+        task: isNewFork ? forkedTask(prompt, prefix === "own" ? [] : [...place, ...missingFromPrompt]) : prompt,
         history: prefix === "own" ? withoutPrefix(conversation) : conversation,
         work,
         worktreeSetup: values.worktreeSetup,

@@ -11,6 +11,7 @@ import {
   type ParentTools,
   PI_TOOLS,
   READ_TOOLS,
+  SEARCH_TOOLS,
   SUBAGENT_TOOLS,
   searchesWeb,
   WRITE_TOOLS,
@@ -163,7 +164,7 @@ export function grantTools(request: GrantRequest): Result.Result<Granted, Refusa
   let shell = tools.includes("bash") ? limited(bounded.shell) : null;
 
   // A child that cannot have Pi's search tools searches through the parent's shell, held to safe bash.
-  const lostSearch = wanted.filter((tool) => ["grep", "find", "ls"].includes(tool) && !tools.includes(tool));
+  const lostSearch = wanted.filter((tool) => SEARCH_TOOLS.includes(tool) && !tools.includes(tool));
   const searchesByShell = lostSearch.length > 0 && isPossible("bash") && (tools.includes("bash") || isAllowed("bash"));
   if (searchesByShell && !tools.includes("bash")) {
     tools.push("bash");

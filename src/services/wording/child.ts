@@ -31,6 +31,12 @@ export const worktreeRole = (cwd: string, root: string): string =>
   `You work in ${cwd}, in a git worktree that is a copy of ${root}. Change files only in the worktree, also when ` +
   "the task names paths in the original. Your changes are committed for you.";
 
+export const folderRole = (cwd: string): string =>
+  `You work in ${cwd}, and not in the folder named above. Relative paths count from there.`;
+
+export const contextFileText = ({ path, content }: { readonly path: string; readonly content: string }): string =>
+  `<project_instructions path=${JSON.stringify(path)}>\n${content}\n</project_instructions>`;
+
 export const skillText = (name: string, folder: string, body: string): string =>
   `<skill name=${JSON.stringify(name)}>\nIts references are relative to ${folder}.\n\n${body}\n</skill>`;
 
