@@ -37,6 +37,7 @@ export const CONTENDERS = {
         ...(fork && { inherit_context: true }),
       },
     ],
+    read: (notice) => ["get_subagent_result", { agent_id: /<task-id>(.*?)</.exec(notice)?.[1] }],
   },
   "pi-subagents": {
     packages: [installed("pi-subagents")],
@@ -44,6 +45,7 @@ export const CONTENDERS = {
       "subagent",
       { agent: "delegate", task, async: !blocking, ...(fork && { context: "fork" }) },
     ],
+    read: (notice) => ["read", { path: /\S+_output\.md/.exec(notice)?.[0] }],
   },
   bare: { packages: [] },
 };

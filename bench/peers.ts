@@ -72,6 +72,11 @@ const names = options.only?.split(",") ?? Object.keys(CONTENDERS);
 const samples = new Map();
 const noteFor = (name) => (measure, value) =>
   samples.set(`${name} ${measure}`, [...(samples.get(`${name} ${measure}`) ?? []), value]);
+for (const name of names.filter((name) => name !== "bare")) {
+  noteFor(name)("forks", await uncachedBytesOfFiveForks(name));
+  noteFor(name)("blocking", await requestsToAnswer(name, true));
+  noteFor(name)("background", await requestsToAnswer(name, false));
+}
 const contenders = await Promise.all(
   names.map(async (name) => ({ name, alone: await homeFor(name), equipped: await homeFor(name, EQUIPMENT) })),
 );
@@ -89,11 +94,6 @@ try {
   }
 } finally {
   for (const home of homes) await home.close();
-}
-for (const name of names.filter((name) => name !== "bare")) {
-  noteFor(name)("forks", await uncachedBytesOfFiveForks(name));
-  noteFor(name)("blocking", await requestsToAnswer(name, true));
-  noteFor(name)("background", await requestsToAnswer(name, false));
 }
 
 const PEERS = ["tintinweb", "pi-subagents"];

@@ -58,9 +58,7 @@ export const requestsToAnswer = (name, blocking) =>
       answered = request.raw.includes("END-OF-RESULT");
       if (answered) return "The answer.";
       if (asked.length === 1) return { calls: [spawn("bench-task-0", { blocking, wake: !blocking })] };
-      if (asked.length === 2) return "I will report back.";
-      const id = /<task-id>(.*?)</.exec(request.last)?.[1];
-      return { calls: [read?.() ?? ["get_subagent_result", { agent_id: id }]] };
+      return asked.length === 2 && !blocking ? "I will report back." : { calls: [read(request.last)] };
     };
     await pi.say("Question");
     await until(() => answered || asked.length > 8, undefined, 60_000);

@@ -117,6 +117,13 @@ export const LedgerLive = Layer.effect(
         if (!isInterrupted(record)) owed.shownToUser.delete(id);
       });
 
+    /** Its wake belonged to the session that this one was forked from. */
+    const copyFromOrigin = Effect.fnUntraced(function* (record: Finished) {
+      const hadWake = record.wake && applyMark("givenTurn", record.id);
+      yield* journal.copy(record);
+      if (hadWake) yield* journal.mark("givenTurn", [record.id]);
+    });
+
     const get = (id: string): Effect.Effect<Subagent, Refusal> =>
       Effect.suspend(() => {
         const record = records.get(id);
@@ -161,7 +168,7 @@ export const LedgerLive = Layer.effect(
       }),
 
       adopt: (record, storedIn) =>
-        finish({ ...record, unread: true }, storedIn === "origin" ? journal.copy(record) : leaveToOtherPi(record)),
+        finish({ ...record, unread: true }, storedIn === "origin" ? copyFromOrigin(record) : leaveToOtherPi(record)),
 
       moveWork: Effect.fnUntraced(function* (id, work, fileChanges) {
         for (const record of [...records.values()]) {

@@ -34,6 +34,8 @@ export const NotifierLive = Layer.effect(
     const fromUser: UserMessage[] = [];
     let lastCalled: ReadonlyArray<string> = [];
     let unheeded = 0;
+    // The prompt's own note names these. A turn for them would replace the answer that Pi prints.
+    const fromEarlierRuns = new Set(idsOf(yield* ledger.owed("givenTurn")));
 
     const unread = Effect.map(ledger.all, (records) => records.filter(isUnread));
     const waitingWakes = Effect.map(ledger.owed("givenTurn"), (records) => records.filter(({ wake }) => wake));
@@ -124,7 +126,7 @@ export const NotifierLive = Layer.effect(
       }),
 
       takeLastCall: Effect.gen(function* () {
-        const records = yield* ledger.owed("givenTurn");
+        const records = (yield* ledger.owed("givenTurn")).filter(({ id }) => !fromEarlierRuns.has(id));
         if (records.length === 0) return undefined;
         const stillUnread = new Set(idsOf(yield* unread));
         unheeded = lastCalled.length > 0 && lastCalled.every((id) => stillUnread.has(id)) ? unheeded + 1 : 0;

@@ -15,7 +15,8 @@ import { Agents } from "../services/agents.ts";
 import { Planner } from "../services/planner.ts";
 import { asChildSends, asParentSends } from "../services/rules/conversation.ts";
 import { fullName } from "../services/rules/models.ts";
-import { decidePlan, type EarlierRun, type Inheritance, type Snapshot } from "../services/rules/plan.ts";
+import { decidePlan } from "../services/rules/plan.ts";
+import type { EarlierRun, Inheritance, Snapshot } from "../services/rules/snapshot.ts";
 import { nearest, quote } from "../services/rules/text.ts";
 import { messageOf, type Refusal, refuse } from "../services/schemas/errors.ts";
 import type { Plan } from "../services/schemas/plan.ts";
@@ -191,7 +192,9 @@ export const PlannerLive = Layer.effect(
         const { cwd, thinking, context, label, work } = record;
         const { thinking: _, ...options } = stored.config.options;
         const choice = model ? { model } : { model: record.model, thinking };
-        const request = { ...options, prompt, cwd, context, ...choice };
+        // The agent asked to be woken for its own task, and not for the user's next one.
+        const wake = options.wake === true && (from === "agent" || message === "");
+        const request = { ...options, prompt, cwd, context, wake, ...choice };
         return yield* plan(request, {
           label,
           byUser: from === "user" || !model,

@@ -1,4 +1,5 @@
 import { rmSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
 import { CONTROLS, freshPi } from "../support/fixtures.ts";
 import { REPLY_COST } from "../support/home.ts";
@@ -115,4 +116,16 @@ describe("two Pis on one session", () => {
     await next.say("Next");
     expect(lastRequest(next).said).toContain("Said in the first");
   });
+});
+
+it("a fork of the session owes no wake for an outcome that it copies", async () => {
+  const pi = await freshPi();
+  const finish = await heldChild(pi, { wake: true });
+  await pi.say("Here");
+  await finish();
+  await pi.request("fork", { entryId: await entryOfPrompt(pi, "Here") });
+  const before = pi.model.parentRequests().length;
+  await sleep(1500);
+  expect(pi.model.parentRequests()).toHaveLength(before);
+  expect(await listed(pi)).toEqual([["sa-1", "completed", true]]);
 });

@@ -105,3 +105,32 @@ it.each([
   expect((await listed(pi)).map(([id]) => id)).toEqual(["sa-1", "sa-2"]);
   expect(pi.model.parentRequests().at(-1).raw).toContain("sa-1 has already gone on as sa-2");
 });
+
+it("a message to a child that has been resumed reaches the run that has its task", async () => {
+  const pi = await freshPi();
+  await pi.spawn(pi.model.on("Work", NEVER));
+  await pi.command("/subagent-cancel 1");
+  await pi.command("/subagent-resume 1");
+  expect(await pi.tool("subagent_send", { id: "sa-1", message: "Skip it" })).toMatchObject({
+    id: "sa-2",
+    continued: false,
+  });
+});
+
+it("the user's own follow-up does not inherit the agent's wake", async () => {
+  const pi = await freshPi();
+  await pi.tool("subagent_spawn", { prompt: "Work", wake: true, wait: true });
+  await pi.command("/subagent-send 1 More");
+  expect((await pi.ended("sa-2")).status.wake).toBe(false);
+});
+
+it("print mode prints the answer to its prompt, although an earlier run left a result unread", async () => {
+  const pi = await freshPi();
+  await pi.run("Work");
+  await pi.quit();
+  pi.model.otherwise = ({ last }) => (last.includes("This turn was started") ? "Another turn." : "Four.");
+  const before = pi.model.requests.length;
+  expect((await runPi(pi.home, ["-c", "-p", "What is 2+2"])).stdout.trim()).toBe("Four.");
+  expect(pi.model.requests).toHaveLength(before + 1);
+  expect(lastRequest(pi).raw).toContain("sa-1");
+});

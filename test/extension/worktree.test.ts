@@ -270,3 +270,27 @@ it("works with a relative session folder", async () => {
   home.commitAll();
   expect((await (await startPi(home)).run("Elsewhere", OPTIONS)).state).toBe("completed");
 });
+
+it("a child cannot take from the stash that it shares with the user", async () => {
+  const pi = await repositoryPi("in-process");
+  pi.home.git("stash");
+  const commands = [
+    "git stash; ls; git stash pop",
+    "cd . && git -C . stash apply",
+    "git stash list",
+    "echo 'git stash'",
+  ];
+  const calls = commands.map((command) => ["bash", { command }]);
+  const { result } = await pi.run(reporting(pi.model, "Compare", ...calls), OPTIONS);
+  expect(JSON.parse(result).map((text) => text.includes("the stash is shared"))).toEqual([true, true, false, false]);
+  expect(pi.home.git("stash", "list")).toContain("stash@{0}");
+});
+
+it("discarding a continued child's work names the run that shared it", async () => {
+  const pi = await repositoryPi("in-process");
+  await pi.run(editing(pi, "First", "Done."), OPTIONS);
+  await pi.ended((await pi.tool("subagent_send", { id: "sa-1", message: "More" })).id);
+  expect((await pi.tool("subagent_apply", { id: "sa-2", discard: true })).text).toContain(
+    "The work of sa-2 and sa-1 is deleted.",
+  );
+});

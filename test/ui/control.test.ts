@@ -1,11 +1,11 @@
-import { existsSync } from "node:fs";
+import { chmodSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
-import { GATE } from "../support/fixtures.ts";
+import { freshHome, GATE } from "../support/fixtures.ts";
 import { call, gate, NEVER } from "../support/model.ts";
 import { range } from "../support/random.ts";
-import { KEYS } from "../support/terminal.ts";
+import { KEYS, startTerminal } from "../support/terminal.ts";
 import { until } from "../support/until.ts";
 import { ATTACHED, command, detach, open, PANEL, press } from "./steps.ts";
 
@@ -192,4 +192,24 @@ it("runs no timer and draws no frame when nothing is active or held", async () =
   const before = home.read("probe.log");
   await sleep(1500);
   expect(home.read("probe.log")).toBe(before);
+});
+
+it("a wake waits while the user writes in the external editor", async () => {
+  const home = await freshHome();
+  const script =
+    '#!/bin/sh\necho EDITING\nuntil [ -e "$HOME/written" ]; do sleep 0.05; done\necho "My answer" > "$1"\n';
+  home.env.VISUAL = home.write("editor.sh", script);
+  chmodSync(home.env.VISUAL, 0o755);
+  const held = gate();
+  const task = home.model.on("Work", { text: "Done.", after: held });
+  const terminal = await startTerminal(home);
+  terminal.submit(home.model.on("Start", call("subagent_spawn", { prompt: task, wake: true }), "Started it."));
+  await terminal.sees("Started it.");
+  terminal.type("\x07");
+  await terminal.sees("EDITING");
+  held.open();
+  await sleep(2000);
+  home.write("written", "");
+  await terminal.sees("1 result is waiting");
+  expect(home.model.parentRequests()).toHaveLength(2);
 });

@@ -59,23 +59,27 @@ export interface Sending {
   readonly from?: Sender;
 }
 
-const steerOrContinue = Effect.fnUntraced(function* (sending: Required<Sending>): Effect.fn.Return<Sent, Refusal, App> {
-  const { id, message, model, from } = sending;
-  const supervisor = yield* Supervisor;
-  if (message !== "") yield* checkTask(message);
-  const ledger = yield* Ledger;
-  const record = yield* ledger.get(id);
-  const successor = (yield* ledger.all).findLast(({ continues }) => continues === id);
-  if (successor && message === "") return yield* refuse(`${id} has already gone on as ${successor.id}.`);
-  if (isActive(record) && message === "") return yield* refuse(`${id} is still active. Give it a message.`);
-  if (isActive(record) && model)
-    return yield* refuse(`${id} is still active. To move it to another model, cancel it first.`);
-  if (message !== "" && (yield* supervisor.steer(id, messageText(message, from))))
-    return { id, continued: false, notes: [] };
-  const plan = yield* (yield* Planner).planContinuation(yield* supervisor.awaitGone(id), sending);
-  const next = yield* launch(plan);
-  return { id: next.id, continued: true, notes: next.notes };
-});
+const steerOrContinue: (sending: Required<Sending>) => Effect.Effect<Sent, Refusal, App> = Effect.fnUntraced(
+  function* (sending) {
+    const { id, message, model, from } = sending;
+    const supervisor = yield* Supervisor;
+    if (message !== "") yield* checkTask(message);
+    const ledger = yield* Ledger;
+    const record = yield* ledger.get(id);
+    const successor = (yield* ledger.all).findLast(({ continues }) => continues === id);
+    if (successor && message === "") return yield* refuse(`${id} has already gone on as ${successor.id}.`);
+    // Its unfinished task has moved on, and would otherwise be done twice.
+    if (successor && record.state !== "completed") return yield* steerOrContinue({ ...sending, id: successor.id });
+    if (isActive(record) && message === "") return yield* refuse(`${id} is still active. Give it a message.`);
+    if (isActive(record) && model)
+      return yield* refuse(`${id} is still active. To move it to another model, cancel it first.`);
+    if (message !== "" && (yield* supervisor.steer(id, messageText(message, from))))
+      return { id, continued: false, notes: [] };
+    const plan = yield* (yield* Planner).planContinuation(yield* supervisor.awaitGone(id), sending);
+    const next = yield* launch(plan);
+    return { id: next.id, continued: true, notes: next.notes };
+  },
+);
 
 /** A message that the run no longer takes starts the next one, so none is lost. */
 export const send = Effect.fn("send")(function* ({

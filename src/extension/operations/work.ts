@@ -5,7 +5,7 @@ import { Pi } from "../../layers/pi.ts";
 import { isClosed } from "../../layers/write-boundary.ts";
 import { Ledger } from "../../services/ledger.ts";
 import { type Refusal, refuse } from "../../services/schemas/errors.ts";
-import { isActive } from "../../services/schemas/record.ts";
+import { idsOf, isActive } from "../../services/schemas/record.ts";
 import type { Applied } from "../../services/schemas/replies.ts";
 import type { Work } from "../../services/schemas/work.ts";
 import { Supervisor } from "../../services/supervisor.ts";
@@ -34,12 +34,15 @@ const workOf = Effect.fnUntraced(function* (id: string): Effect.fn.Return<Work, 
 export const applyWork = Effect.fn("applyWork")(function* (id: string): Effect.fn.Return<Applied, Refusal, App> {
   const { work, changes } = yield* (yield* Worktrees).apply(yield* workOf(id));
   yield* (yield* Ledger).moveWork(id, work);
-  return { id, discarded: false, changes };
+  return { id, discarded: false, changes, shared: [] };
 }, Effect.uninterruptible);
 
 export const discardWork = Effect.fn("discardWork")(function* (id: string): Effect.fn.Return<Applied, Refusal, App> {
-  yield* (yield* Ledger).moveWork(id, yield* (yield* Worktrees).discard(yield* workOf(id)));
-  return { id, discarded: true, changes: [] };
+  const ledger = yield* Ledger;
+  const work = yield* (yield* Worktrees).discard(yield* workOf(id));
+  yield* ledger.moveWork(id, work);
+  const shared = (yield* ledger.all).filter((record) => record.id !== id && record.work?.path === work.path);
+  return { id, discarded: true, changes: [], shared: idsOf(shared) };
 }, Effect.uninterruptible);
 
 export const diffWork = Effect.fn("diffWork")(function* (id: string): Effect.fn.Return<string, Refusal, App> {

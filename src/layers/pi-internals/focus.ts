@@ -1,5 +1,6 @@
 // Pi reports only some dialogs, but all of them take the focus from the editor. Relies on the TUI's
-// `getFocusedComponent`, which its interface leaves out, and on only editors having `getText`.
+// `getFocusedComponent`, which its interface leaves out, on only editors having `getText`, and on `stopped`, which
+// is set while an external editor has the terminal.
 import type { EditorComponent, TUI } from "@earendil-works/pi-tui";
 import * as Predicate from "effect/Predicate";
 
@@ -10,7 +11,9 @@ const isEditor = (component: unknown): component is EditorComponent => Predicate
 
 export function isDialogOpen(tui: TUI): boolean {
   const focused = focusOf(tui);
-  return tui.hasOverlay() || (Predicate.isObject(focused) && !isEditor(focused));
+  return (
+    Reflect.get(tui, "stopped") === true || tui.hasOverlay() || (Predicate.isObject(focused) && !isEditor(focused))
+  );
 }
 
 /**

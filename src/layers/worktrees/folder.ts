@@ -7,13 +7,15 @@ import * as Fiber from "effect/Fiber";
 import * as Schema from "effect/Schema";
 import * as Semaphore from "effect/Semaphore";
 import { ChildError } from "../../services/schemas/errors.ts";
+import { Owner as Process } from "../../services/schemas/stored.ts";
 import type { OpenWork } from "../../services/schemas/work.ts";
+import { isRunningElsewhere, thisProcess } from "../owner.ts";
 import { Git } from "./git.ts";
 import type { Place } from "./refs.ts";
 import { attempt, exists, remove, run, type Step } from "./system.ts";
 
 const Names = Schema.Array(Schema.String);
-const Owner = Schema.Struct({ claim: Schema.String, pid: Schema.Int, startedAt: Schema.Finite });
+const Owner = Schema.Struct({ ...Process.fields, claim: Schema.String, startedAt: Schema.Finite });
 type Owner = typeof Owner.Type;
 
 const Note = Schema.Struct({
@@ -60,14 +62,7 @@ export const holdsWork = Effect.fnUntraced(function* (path: string) {
 export const isThisProcess = ({ pid, startedAt }: Owner): boolean =>
   pid === process.pid && startedAt === performance.timeOrigin;
 
-export function isAlive(owner: Owner): boolean {
-  if (owner.pid === process.pid) return isThisProcess(owner);
-  try {
-    return process.kill(owner.pid, 0);
-  } catch {
-    return false;
-  }
-}
+export const isAlive = (owner: Owner): boolean => isThisProcess(owner) || isRunningElsewhere(owner);
 
 export const requireUnused = Effect.fnUntraced(function* (path: string) {
   const { owner } = yield* readNote(path);
@@ -78,7 +73,7 @@ export const requireUnused = Effect.fnUntraced(function* (path: string) {
 /** Takes the folder for a child. Gives whether it already holds work. */
 export const claimFolder = Effect.fnUntraced(function* ({ path, claim }: OpenWork) {
   yield* requireUnused(path);
-  const owner = { claim, pid: process.pid, startedAt: performance.timeOrigin };
+  const owner = { ...thisProcess(), claim, startedAt: performance.timeOrigin };
   const used = yield* holdsWork(path);
   yield* updateNote(path, used ? { owner } : { owner, readyAt: null, keptFiles: [] });
   return used;

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect";
 import type { Note } from "./folder.ts";
 import { type Git, withParents } from "./git.ts";
-import { refsUnder } from "./refs.ts";
+import { type Refs, refsUnder } from "./refs.ts";
 import type { Step } from "./system.ts";
 import { type Difference, differences, linksOut, treeWith } from "./trees.ts";
 
@@ -47,6 +47,39 @@ export const branchMadeByChild = Effect.fnUntraced(function* (
     if (commit && !(`heads/${name}` in refsBefore) && (yield* git.isAncestor(commit, tip))) return name;
   }
   return undefined;
+});
+
+/** A commit of someone else's that the child checked out and built on. What leads up to it is not the child's work. */
+export const borrowedBase = Effect.fnUntraced(function* (
+  git: Git,
+  moves: ReadonlyArray<Move>,
+  refs: Refs,
+  tip: string,
+) {
+  const isCheckout = ({ action }: Move): boolean => action.startsWith("checkout:");
+  const made = new Set(
+    moves.filter((move) => !isCheckout(move) && !move.action.startsWith("reset:")).map(({ commit }) => commit),
+  );
+  const own = [refs.start, refs.tip, refs.saved].filter((commit) => commit !== undefined);
+  for (const commit of new Set(moves.filter(isCheckout).map((move) => move.commit))) {
+    if (made.has(commit) || !(yield* git.isAncestor(commit, tip))) continue;
+    if ((yield* Effect.filter(own, (known) => git.isAncestor(commit, known))).length === 0) return commit;
+  }
+  return refs.base && (yield* git.isAncestor(refs.base, tip)) ? refs.base : undefined;
+});
+
+/** The child's commits that are the tips of other branches which it made, and that the work up to `tip` lacks. */
+export const sideBranches = Effect.fnUntraced(function* (
+  git: Git,
+  { refsBefore }: Note,
+  moves: ReadonlyArray<Move>,
+  tip: string,
+) {
+  const made = new Set(moves.filter(({ action }) => action.startsWith("commit")).map(({ commit }) => commit));
+  const tips = [...(yield* refsUnder(git, "refs/heads/"))]
+    .filter(([name, commit]) => made.has(commit) && refsBefore[`heads/${name}`] !== commit)
+    .map(([, commit]) => commit);
+  return yield* Effect.filter(tips, (commit) => Effect.map(git.isAncestor(commit, tip), (has) => !has));
 });
 
 /**

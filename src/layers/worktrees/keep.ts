@@ -1,6 +1,6 @@
 // Finds what a worktree holds that a branch cannot, and that would be lost with the folder.
 import { lstat } from "node:fs/promises";
-import { join, relative, sep } from "node:path";
+import { dirname, join, relative, sep } from "node:path";
 import * as Effect from "effect/Effect";
 import type { OpenWork } from "../../services/schemas/work.ts";
 import { fileList } from "../../services/wording/work.ts";
@@ -33,11 +33,16 @@ const ignoredWork = Effect.fnUntraced(function* (
 
   // After Pi was killed nobody knows what the child wrote, so every new ignored file may be its work.
   const wasKilled = note.owner !== null && !isThisProcess(note.owner);
-  const cwd = nameOf(realPath(work.cwd));
-  if (wasKilled || (cwd && (yield* Effect.isSuccess(git.text("check-ignore", "--no-index", `./${cwd}/`))))) {
+  // A file that it wrote and that is gone may have been renamed.
+  const gone = named.filter((path) => !names.includes(nameOf(path)));
+  const folders = [...new Set([realPath(work.cwd), ...gone.map(dirname)].map(nameOf))].filter(Boolean);
+  const ignored = yield* Effect.filter(folders, (folder) =>
+    Effect.isSuccess(git.text("check-ignore", "--no-index", `./${folder}/`)),
+  );
+  if (wasKilled || ignored.length > 0) {
     const copied = new Set(note.copied);
-    const scope = wasKilled ? "." : `:(literal)${cwd}`;
-    for (const raw of yield* git.records("ls-files", "--others", "--ignored", "--exclude-standard", "--", scope)) {
+    const scopes = wasKilled ? ["."] : ignored.map((folder) => `:(literal)${folder}`);
+    for (const raw of yield* git.records("ls-files", "--others", "--ignored", "--exclude-standard", "--", ...scopes)) {
       const name = readable(raw);
       if (isDependency(name)) continue;
       const fromSetUp = wasKilled || withParents(name).some((part) => copied.has(part));

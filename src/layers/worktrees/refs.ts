@@ -14,6 +14,8 @@ export interface Place {
 export interface Refs {
   /** What the child found in the worktree: the snapshot, and anything that the set-up command changed. */
   readonly start?: string | undefined;
+  /** Set if the child checked out someone else's commit. Its changes then count from there. */
+  readonly base?: string | undefined;
   /** The child's commits on top of `start`. The branch has the same changes, but may leave the snapshot out. */
   readonly tip?: string | undefined;
   /** What saving last put on the branch. */
@@ -68,8 +70,12 @@ export const findUnmergedBranch = Effect.fnUntraced(function* (place: Place) {
 });
 
 /** Where the changes up to `tip` that have not been applied begin. */
-export const unappliedSince = (git: Git, { applied, start }: Refs, tip: string): Step<string> =>
-  git.text("merge-base", tip, start ?? "HEAD", ...(applied ? [applied] : []));
+export const unappliedSince = Effect.fnUntraced(function* (git: Git, { applied, base, start }: Refs, tip: string) {
+  const first = base ?? start ?? "HEAD";
+  // The child may have amended what was applied, so that is compared with as it is, and not through its history.
+  if (applied && (yield* git.isAncestor(first, applied)) && (yield* git.isAncestor(first, tip))) return applied;
+  return yield* git.text("merge-base", tip, first, ...(applied ? [applied] : []));
+});
 
 /** The checkout that is on this branch, or an empty string. */
 export const checkoutOn = (git: Git, branch: string): Step<string> =>

@@ -2,7 +2,7 @@
 import { dirname, join } from "node:path";
 import * as Effect from "effect/Effect";
 import { ChildError } from "../../services/schemas/errors.ts";
-import type { FileChange, OpenWork, Work } from "../../services/schemas/work.ts";
+import type { FileChange, OpenWork, Origin, Work } from "../../services/schemas/work.ts";
 import type { SaveOptions } from "../../services/worktrees.ts";
 import {
   claimFolder,
@@ -17,8 +17,16 @@ import {
   removeNote,
   updateNote,
 } from "./folder.ts";
-import { Git } from "./git.ts";
-import { branchMadeByChild, commitsForBranch, lastWorkedOn, leftCommits, movesOfHead } from "./history.ts";
+import { Git, onDisk } from "./git.ts";
+import {
+  borrowedBase,
+  branchMadeByChild,
+  commitsForBranch,
+  lastWorkedOn,
+  leftCommits,
+  movesOfHead,
+  sideBranches,
+} from "./history.ts";
 import { reasonToKeep } from "./keep.ts";
 import {
   checkoutOn,
@@ -33,11 +41,29 @@ import {
   writeRefs,
 } from "./refs.ts";
 import { takeSnapshot } from "./snapshot.ts";
-import { exists } from "./system.ts";
-import { changesBetween } from "./trees.ts";
+import { exists, statOf } from "./system.ts";
+import { changesBetween, differences, MODES, treeWith } from "./trees.ts";
+
+/**
+ * The snapshot makes the user's untracked files look tracked, so a child may untrack one, such as `.env`. If it is
+ * still on disk, that must not count as deleting it.
+ */
+const withUntrackedKept = Effect.fnUntraced(function* (git: Git, { head, snapshot }: Origin, tree: string) {
+  if (head === snapshot) return tree;
+  const added = (yield* differences(git, head, snapshot)).filter(({ before }) => before.mode === MODES.absent);
+  const untracked = new Set(added.map(({ name }) => name));
+  const removed = (yield* differences(git, snapshot, tree)).filter(
+    ({ name, mode }) => mode === MODES.absent && untracked.has(name),
+  );
+  const onlyUntracked = yield* Effect.filter(removed, ({ name }) =>
+    Effect.map(statOf(onDisk(git.cwd, name)), (stats) => stats?.isFile() === true),
+  );
+  const entries = onlyUntracked.map(({ before }) => before);
+  return entries.length > 0 ? yield* treeWith(git.cwd, tree, entries) : tree;
+});
 
 /** Commits what is in a worktree, and changes nothing there. */
-export const commitFolder = Effect.fnUntraced(function* (place: Place, title: string) {
+export const commitFolder = Effect.fnUntraced(function* (place: Place & { readonly origin: Origin }, title: string) {
   const git = new Git(place.path);
   // Without this file, git would go up and find whatever repository holds Pi's agent folder.
   if (!(yield* exists(join(place.path, ".git")))) return yield* new ChildError({ message: "its .git file is gone" });
@@ -45,8 +71,9 @@ export const commitFolder = Effect.fnUntraced(function* (place: Place, title: st
   const base = yield* git.text("merge-base", head, (yield* readRefs(place)).start ?? head);
   const snapshot = yield* takeSnapshot(place.path, base, (yield* readNote(place.path)).copied);
   const moves = yield* movesOfHead(git);
-  const commit = yield* git.commit(snapshot.tree, head, title);
-  return { ...snapshot, moves, commit, tip: commit === head ? yield* lastWorkedOn(git, head, moves) : commit };
+  const tree = yield* withUntrackedKept(git, place.origin, snapshot.tree);
+  const commit = yield* git.commit(tree, head, title);
+  return { ...snapshot, tree, moves, commit, tip: commit === head ? yield* lastWorkedOn(git, head, moves) : commit };
 });
 type Committed = Effect.Success<ReturnType<typeof commitFolder>>;
 
@@ -56,14 +83,18 @@ const saveBranch = Effect.fnUntraced(function* (work: OpenWork, note: Note, { co
   const refs = yield* readRefs(work);
   const start = refs.start ?? work.origin.snapshot;
   const made = yield* branchMadeByChild(git, note, moves, tip);
-  const left = yield* leftCommits(git, moves, [start, tip], work.branch);
+  const base = yield* borrowedBase(git, moves, refs, tip);
+  const left = new Set([
+    ...(yield* leftCommits(git, moves, [start, tip], work.branch)),
+    ...(yield* sideBranches(git, note, moves, tip)),
+  ]);
   yield* updateRefs(
     git,
-    left.map((commit) => [refOf(work, `left/${commit.slice(0, 8)}`), commit]),
+    [...left].map((commit) => [refOf(work, `left/${commit.slice(0, 8)}`), commit]),
   );
-  if (!made && !refs.tip && (yield* git.isAncestor(tip, start))) return null;
+  if (!made && !refs.tip && (yield* git.isAncestor(tip, base ?? start))) return null;
 
-  const saved = yield* commitsForBranch(git, work.origin.head, start, tip);
+  const saved = yield* commitsForBranch(git, base ?? work.origin.head, base ?? start, tip);
   // The worktree lets go of the child's branch, which is about to move.
   if (commit === tip) yield* git.text("update-ref", "--no-deref", "-m", "save", "HEAD", commit);
   return yield* Effect.gen(function* () {
@@ -74,7 +105,7 @@ const saveBranch = Effect.fnUntraced(function* (work: OpenWork, note: Note, { co
       existing && !(yield* checkoutOn(git, existing))
         ? existing
         : yield* freeBranchName(git, work.branch ?? "subagent/work", []);
-    yield* writeRefs(work, { start, tip, saved }, [[`refs/heads/${branch}`, saved]]);
+    yield* writeRefs(work, { start, base, tip, saved }, [[`refs/heads/${branch}`, saved]]);
     return branch;
   }).pipe(registry.withPermit);
 });
@@ -96,13 +127,17 @@ const describe = (work: OpenWork, droppedLinks: ReadonlyArray<string> = []): Eff
     const refs = yield* readRefs(work);
     const found = refs.tip ? yield* findBranch(work, refs) : undefined;
     const leftPrefix = refOf(work, "left/");
-    const { start = work.origin.head } = refs;
+    const { start = work.origin.head, base } = refs;
+    const left = [...(yield* refsUnder(git, leftPrefix))];
+    const branches = left.length > 0 ? [...(yield* refsUnder(git, "refs/heads/"))] : [];
+    const branchAt = (commit: string): string | undefined => branches.find(([, at]) => at === commit)?.[0];
     return {
       saved: {
         ...nothingSaved(work).saved,
         branch: found ? work.branch : null,
-        onSnapshot: found !== undefined && start !== work.origin.head && (yield* git.isAncestor(start, found.commit)),
-        leftRefs: [...(yield* refsUnder(git, leftPrefix)).keys()].map((name) => leftPrefix + name),
+        onSnapshot:
+          found !== undefined && !base && start !== work.origin.head && (yield* git.isAncestor(start, found.commit)),
+        leftRefs: left.map(([name, commit]) => branchAt(commit) ?? leftPrefix + name),
         droppedLinks,
         neverStarted: refs.start === undefined,
       },

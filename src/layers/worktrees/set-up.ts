@@ -107,7 +107,7 @@ const create = Effect.fnUntraced(function* (work: OpenWork, { command, env, onAc
     // A branch that was merged may be used again. Any other of that name holds work that must not be overwritten.
     const { saved } = yield* readRefs(work);
     const merged = saved && (yield* user.isAncestor(saved, start)) ? saved : undefined;
-    yield* writeRefs(work, { start, tip: undefined, applied: undefined, saved: merged });
+    yield* writeRefs(work, { start, base: undefined, tip: undefined, applied: undefined, saved: merged });
   }
   return { copied: filled.copied, missing: missingSentences(filled), readyAt: yield* Clock.currentTimeMillis };
 });

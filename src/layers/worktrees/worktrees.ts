@@ -14,17 +14,24 @@ import { checkoutOn, findBranch, readRefs, refOf, refsUnder, unappliedSince, upd
 import { commitFolder, save } from "./save.ts";
 import { setUp } from "./set-up.ts";
 import type { Step } from "./system.ts";
+import { differences } from "./trees.ts";
 
 const because = (message: string): ChildError => new ChildError({ message });
 const refusing = <A>(opening: string, step: Step<A>): Effect.Effect<A, Refusal> =>
   Effect.mapError(step, ({ message }) => refuse(`${opening}: ${message.replace(/\.$/, "")}.`));
 
-/** The commit that has all of the child's changes, if there are any. A worktree that still exists is the latest word. */
+/** The commit that has all of the child's changes, if there are any. The user may have added to the branch or to a kept worktree. */
 const findTip = Effect.fnUntraced(function* (work: CurrentWork) {
   const refs = yield* readRefs(work);
   const branch = yield* findBranch(work, refs);
-  if (work.state !== "saved" && (yield* holdsWork(work.path)))
-    return { refs, tip: (yield* commitFolder(work, "Unsaved changes")).tip };
+  if (work.state !== "saved" && (yield* holdsWork(work.path))) {
+    const { tip } = yield* commitFolder(work, "Unsaved changes");
+    if (work.state === "open" || !branch || branch.commit === refs.saved || !refs.tip) return { refs, tip };
+    const git = new Git(work.root);
+    if (yield* git.isAncestor(branch.commit, tip)) return { refs, tip };
+    if ((yield* differences(git, refs.tip, tip)).length > 0)
+      return yield* because(`both the branch ${work.branch} and the worktree ${work.path} have changed since the save`);
+  }
   if (!branch && work.branch && work.state !== "open") return yield* because(`the branch ${work.branch} was deleted`);
   return { refs, tip: branch?.tip };
 });
@@ -60,7 +67,7 @@ export const worktreesLayer = (folder: string): Layer.Layer<Worktrees> =>
         const { refs, tip } = yield* findTip(work);
         if (!tip) return "";
         // Once everything has been applied, the whole of the work says more than an empty diff.
-        const base = yield* unappliedSince(git, refs.applied === tip ? { start: refs.start } : refs, tip);
+        const base = yield* unappliedSince(git, refs.applied === tip ? { ...refs, applied: undefined } : refs, tip);
         return readable(yield* git.raw(["diff-tree", "--patch", "--find-renames", base, tip]));
       });
 
@@ -69,10 +76,16 @@ export const worktreesLayer = (folder: string): Layer.Layer<Worktrees> =>
         const work = yield* current(stored);
         if (work.state === "open") return yield* because("the work is not saved yet");
         const git = new Git(work.root);
-        const branch = (yield* findBranch(work, yield* readRefs(work))) ? work.branch : null;
+        const refs = yield* readRefs(work);
+        const found = yield* findBranch(work, refs);
+        const branch = found ? work.branch : null;
         const checkout = branch && (yield* checkoutOn(git, branch));
         if (checkout && realPath(checkout) !== realPath(work.path))
           return yield* because(`the branch ${branch} is checked out in ${checkout}`);
+        if (found && found.commit !== refs.saved && !(yield* git.isAncestor(found.commit, "HEAD")))
+          return yield* because(
+            `the branch ${branch} has commits that the subagent did not make. Delete it with git first`,
+          );
         yield* requireUnused(work.path);
         yield* moveToTrash(work);
         yield* removeNote(work.path);

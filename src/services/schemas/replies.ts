@@ -86,5 +86,11 @@ export type Cleared = typeof Cleared.Type;
 export const Sent = Schema.Struct({ id, continued: Schema.Boolean, notes: Accepted.fields.notes });
 export type Sent = typeof Sent.Type;
 
-export const Applied = Schema.Struct({ id, discarded: Schema.Boolean, changes: Schema.Array(FileChange) });
+export const Applied = Schema.Struct({
+  id,
+  discarded: Schema.Boolean,
+  changes: Schema.Array(FileChange),
+  /** The other runs that shared the work that was discarded. */
+  shared: Schema.Array(id),
+});
 export type Applied = typeof Applied.Type;

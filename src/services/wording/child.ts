@@ -87,6 +87,9 @@ export const REFUSALS = {
   rewritten: (reason: string): string => `An extension of the user's rewrote this call. ${reason}`,
   outsideWorktree: (worktree: string): string =>
     `That file is in the user's checkout or another worktree. Change its copy under ${worktree}.`,
+  stash:
+    "Refused: the stash is shared with the user and other subagents. To set your changes aside, commit them. You " +
+    "can then look at the old state with git checkout HEAD~1, and come back with git checkout -.",
   unchecked: "The result is withheld, because the user's guards could not be reached.",
   notAFile: "Refused: that is a pipe, a socket or a device, and not a file.",
   tooLarge: (megabytes: number): string => `Refused: the file is over ${megabytes} MB, and this would load all of it.`,

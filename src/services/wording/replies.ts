@@ -62,9 +62,9 @@ export const clearedText = ({ cleared, kept, unapplied }: Cleared): string =>
     .filter(Boolean)
     .join(" ");
 
-export const appliedText = ({ id, discarded, changes }: Applied): string =>
+export const appliedText = ({ id, discarded, changes, shared }: Applied): string =>
   discarded
-    ? `The work of ${id} is deleted.`
+    ? `The work of ${[id, ...shared].join(" and ")} is deleted.`
     : `Applied the changes of ${id} to the working copy, without a commit: ${changeSummary(changes)}.`;
 
 export const failureText = (error: string | null, partial: string | undefined): string =>
