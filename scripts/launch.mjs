@@ -1,7 +1,7 @@
 // Runs a command with all that it needs: a Node that Pi supports, rg, fd, the dependencies and a fresh build.
 // Plain JavaScript, because it has to start on an older Node.
 import { spawnSync } from "node:child_process";
-import { existsSync, statSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -36,11 +36,12 @@ if (missing.length > 0) {
   run("micromamba", [verb, "-y", "-q", "-p", tools, "-c", "conda-forge", ...missing.map(({ conda }) => conda)]);
 }
 
-const modified = (path) => statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-if (
-  !existsSync(join(root, "node_modules/vitest")) ||
-  modified("node_modules/.package-lock.json") < modified("package-lock.json")
-) {
+// By version and not by the files' times, which a fresh checkout or a git worktree resets.
+const packagesIn = (path) => (existsSync(join(root, path)) ? JSON.parse(readFileSync(join(root, path))).packages : {});
+const installed = packagesIn("node_modules/.package-lock.json");
+const isStale = ([path, { version, optional }]) =>
+  path.includes("node_modules/") && !optional && installed[path]?.version !== version;
+if (Object.entries(packagesIn("package-lock.json")).some(isStale)) {
   run("npm", ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"]);
 }
 run("node", ["scripts/build.mjs"]);
