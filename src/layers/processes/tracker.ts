@@ -1,6 +1,7 @@
 // Ends all that one child started. Neither of two ways finds everything, so both are used: a command's process group
 // holds what cleared its environment, and a tag in the environment marks what left the group.
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   type BashOperations,
   type BashToolOptions,
@@ -29,6 +30,16 @@ export interface ProcessTracker {
 const FORGET_EVERY_MS = 250;
 /** A process that is stuck in the kernel can stall the search. The wait also keeps Pi alive until it is over. */
 const LONGEST_WAIT = "10 seconds";
+
+/** Starting a process blocks Pi for a few milliseconds. A burst of them is spread out, so that typing stays smooth. */
+const START_GAP_MS = 12;
+let nextStart: Promise<void> = Promise.resolve();
+
+function turnToStart(): Promise<void> {
+  const turn = nextStart;
+  nextStart = turn.then(() => sleep(START_GAP_MS));
+  return turn;
+}
 
 function exists(id: number): boolean {
   try {
@@ -71,11 +82,9 @@ function makeTracker(): ProcessTracker & { close(): Promise<void> } {
   const tracked = (operations: BashOperations): BashOperations => ({
     exec: (command, cwd, options) => {
       const signal = AbortSignal.any([closing.signal, ...(options.signal ? [options.signal] : [])]);
-      const run = operations.exec(command, cwd, {
-        ...options,
-        signal,
-        env: { ...(options.env ?? process.env), ...env() },
-      });
+      const run = turnToStart().then(() =>
+        operations.exec(command, cwd, { ...options, signal, env: { ...(options.env ?? process.env), ...env() } }),
+      );
       commands.add(run);
       return run.finally(() => commands.delete(run));
     },
