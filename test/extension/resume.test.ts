@@ -42,6 +42,8 @@ it.each([
     expect(model.requestsFor("Started").at(-1).raw).toMatch(/Halfway.*was stopped before.*A correction/);
     expect(queued.outcome.result).toMatch(/Queued.*An addition/);
     expect(home.git("ls-tree", "--name-only", isolated.status.branch)).toBe("a.txt\nafter\nbefore");
+    // The resumed child still has the wake that the agent asked for.
+    await until(() => pi.events.some(({ type }) => type === "agent_settled"));
     expect((await listed(pi)).filter(([, , unread]) => unread).map(([id]) => id)).toEqual(["sa-4", "sa-5", "sa-6"]);
     expect(await pi.command("/subagent-resume")).toContain("No subagent was interrupted");
     expect(await pi.command("/subagent-resume sa-1")).toContain("sa-1 has already gone on as sa-4");
