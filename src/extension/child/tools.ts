@@ -5,13 +5,11 @@ import {
   createPowerShellToolDefinition,
   type ExtensionAPI,
 } from "@earendil-works/pi-coding-agent";
+import { CONNECT_MS } from "../../layers/lending/extensions.ts";
 import type { ChildSetting } from "../../layers/runner/child-setting.ts";
 import { LOADER_TOOLS } from "../../services/rules/conversation.ts";
 import { CODEMODE } from "../../services/rules/parent-tools.ts";
 import { TOOLS_LOADED } from "../../services/wording/child.ts";
-
-/** As long as Pi itself waits for an MCP server whose tools must be in the first request. */
-const CONNECT_MS = 10_000;
 
 /** The MCP servers of a child's own extensions usually offer their tools through codemode, which few children have. */
 async function declareIndirectTools(pi: ExtensionAPI): Promise<void> {

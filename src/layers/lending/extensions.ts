@@ -58,7 +58,7 @@ export function toolsOf(session: AgentSession, excluded: ReadonlyArray<string>):
 }
 
 /** As long as Pi itself waits for an MCP server. */
-const CONNECT_MS = 10_000;
+export const CONNECT_MS = 10_000;
 const deadlines = new WeakMap<Promise<unknown>, Promise<unknown>>();
 
 /** The tools of an MCP server register when it has connected. One that hangs is waited for once, not by each child. */
