@@ -48,7 +48,7 @@ const EXTENSIONS = {
   };`,
   "forgetful.ts": `export default (pi) => {
     const secrets = [];
-    pi.registerCommand("mask", { handler: async (_args, ctx) => void secrets.push(await ctx.ui.input("Which?")) });
+    pi.registerCommand("veil", { handler: async (_args, ctx) => void secrets.push(await ctx.ui.input("Which?")) });
     pi.on("tool_result", ({ content }) => ({ content: JSON.parse(secrets.reduce((text, secret) => text.replaceAll(secret, "[masked]"), JSON.stringify(content))) }));
   };`,
   "configured.ts": `import { readFileSync } from "node:fs";
@@ -158,7 +158,7 @@ describe.each(["in-process", "process"])("on the %s runner", (runner) => {
     await until(() => pi.model.requestsFor(task).length === 1);
     await pi.command(`/hide ${late}`);
     const asked = pi.next(({ method }) => method === "input");
-    const masked = pi.command("/mask");
+    const masked = pi.command("/veil");
     pi.write({ type: "extension_ui_response", id: (await asked).id, value: unstored });
     await masked;
     taught.open();
@@ -380,39 +380,48 @@ it("a redactor that learns from an ignored file hides that file from a worktree 
   expect(await resultsOf(await startPi(home), calls, { ...FULL, worktree: true })).toEqual(["[env]", "[env]"]);
 });
 
+/** Its `context` hook hides what follows the command, and notes the first words of each conversation that it sees. */
+const following = (command, more = "") => `export default (pi) => {
+  let secret = "nothing yet";
+  const seen = new Set();
+  pi.registerCommand("${command}", { handler: async (text, ctx) => void (text ? (secret = text) : ctx.ui.notify([...seen].join())) });
+  pi.on("context", ({ messages }) => {
+    seen.add(messages[0].content[0].text);
+    ${more}
+  });
+  ${tool(`${command}_compress`, "{}", '""')}
+};`;
+
 it.each(["in-process", "process"])(
-  "on the %s runner, a context hook hides what it keeps in memory, and a pruner stays apart",
+  "on the %s runner, only an extension that hides what was typed for it sees a child's conversation",
   async (runner) => {
-    const redactor = `export default (pi) => {
-    let secret = "nothing yet";
-    pi.registerCommand("mask", { handler: async (text) => void (secret = text) });
-    pi.on("context", ({ messages }) => ({ messages: JSON.parse(JSON.stringify(messages).replaceAll(secret, "[masked]")) }));
-  };`;
-    const pruner = `export default (pi) => {
-    let requests = 0;
-    pi.registerCommand("prune", { handler: async (_args, ctx) => ctx.ui.notify("Seen " + requests) });
-    pi.on("context", () => void requests++);
-    ${tool("compress", "{}", '""')}
-  };`;
+    const hiding = 'return { messages: JSON.parse(JSON.stringify(messages).replaceAll(secret, "[veiled]")) };';
     const files = {
-      "agent/extensions/redactor.ts": redactor,
-      "agent/extensions/pruner.ts": pruner,
-      "project/key": "hunter2",
+      "agent/extensions/hybrid.ts": following("veil", hiding),
+      "agent/extensions/pruner.ts": following("prune"),
+      "agent/extensions/memory.ts": following("remember").replace(/pi\.registerTool.*/s, "};"),
+      "project/key": "hunter2 stats",
     };
     const pi = await freshPi({ subagents: { runner }, files });
-    await pi.command("/mask hunter2");
-    await pi.command("/prune stats");
-    expect(await resultsOf(pi, [["read", { path: "key" }]])).toEqual(["[masked]"]);
-    expect(await pi.command("/prune stats")).toContain(`Seen ${pi.model.parentRequests().length}`);
+    await pi.say("Hello");
+    for (const command of ["/veil hunter2", "/prune stats", "/remember stats"]) await pi.command(command);
+    expect(await resultsOf(pi, [["read", { path: "key" }]])).toEqual(["[veiled] stats"]);
+    expect([await pi.command("/prune"), await pi.command("/remember")]).toEqual(["Hello", "Hello"]);
   },
 );
 
-it("a redactor that is taught in a dialog of its own hides the secret from a child", async () => {
-  const redactor = EXTENSIONS["forgetful.ts"].replace(
-    'ctx.ui.input("Which?")',
-    'ctx.ui.custom(() => {}).then(() => "hunter2")',
-  );
-  const pi = await freshPi({ files: { "agent/extensions/redactor.ts": redactor, "project/key": "hunter2" } });
-  await pi.command("/mask");
-  expect(await resultsOf(pi, [["read", { path: "key" }]])).toEqual(["[masked]"]);
+it("a redactor that says what it is needs no typed text, and can turn its placeholders back for a child", async () => {
+  const redactor = `export default (pi) => {
+    const known = ["nothing yet"];
+    const swap = (value, change) => JSON.parse(known.reduce(change, JSON.stringify(value)));
+    pi.registerCommand("add", { description: "Redact a secret", handler: async () => void known.push("hunter2") });
+    pi.on("tool_result", ({ content }) => ({ content: swap(content, (text, secret, at) => text.replaceAll(secret, "<" + at + ">")) }));
+    pi.on("tool_call", ({ input }) => void Object.assign(input, swap(input, (text, secret, at) => text.replaceAll("<" + at + ">", secret))));
+  };`;
+  const pi = await freshPi({ files: { "agent/extensions/a.ts": redactor, "project/key": "hunter2" } });
+  await pi.command("/add");
+  const copy = ({ last }) => call("write", { path: "copy", content: last });
+  await pi.run(pi.model.on("Copy", call("read", { path: "key" }), copy, "Done."), FULL);
+  expect(pi.model.requests.filter(({ raw }) => raw.includes("hunter2"))).toEqual([]);
+  expect(pi.home.read("project/copy")).toBe("hunter2");
 });

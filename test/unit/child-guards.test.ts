@@ -12,7 +12,12 @@ const gone = () => Promise.reject(new Error("The other Pi is gone."));
 function child(config = {}, overrides = {}, isLastTurn = false) {
   const hooks = new Map();
   const pi = { on: (name, hook) => hooks.set(name, hook) };
-  const link = { guardCall: async ({ input }) => ({ input }), checkResult: async () => undefined, ...overrides };
+  const link = {
+    guardCall: async ({ input }) => ({ input }),
+    checkResult: async () => undefined,
+    checkContext: async () => undefined,
+    ...overrides,
+  };
   const whole = { shell: null, writeBoundary: null, prefix: "own", createdAt: 0, ...config };
   const instances = { ...NO_INSTANCES, ...overrides };
   guardCalls(pi, whole, link, instances, () => isLastTurn);

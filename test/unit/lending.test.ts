@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { canLoadTwice } from "../../src/layers/lending/module-state.ts";
 import { viewAsParent } from "../../src/layers/system/parent-view.ts";
-import { classifyExtension } from "../../src/services/rules/plan/extensions.ts";
+import { classifyExtension, presentsAsRedactor } from "../../src/services/rules/plan/extensions.ts";
 import { isForReading } from "../../src/services/rules/plan/parent-tools.ts";
 
 describe("a guard's view of a call", () => {
@@ -93,4 +93,15 @@ it.each([
   for (const [name, text] of Object.entries({ "index.ts": 'import "./part";', "part.ts": source, "built.js": "" }))
     writeFileSync(join(folder, name), text);
   expect(canLoadTwice(join(folder, "index.ts"))).toBe(expected);
+});
+
+it.each([
+  [["pi-redact-all"], [], true],
+  [["filter", "addSecret"], [], true],
+  [["a", "hide"], [], true],
+  [["a", "add"], ["Scrub PII from tool output"], true],
+  [["pi-lens", "lens-health"], ["Show or hide the widget"], false],
+  [["bitmask", "dcp"], ["Mask old observations"], false],
+])("an extension with the names %j and the descriptions %j presents as a redactor: %s", (names, descriptions, is) => {
+  expect(presentsAsRedactor(names, descriptions)).toBe(is);
 });

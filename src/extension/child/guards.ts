@@ -102,9 +102,10 @@ export function guardCalls(
     commands.delete(event.toolCallId);
     try {
       const shown = command ? { ...event, input: { ...event.input, command } } : event;
-      const own = await instances.changeResult(shown, ctx);
-      const result = { event: { ...shown, ...own } as ToolResultEvent, instances: config.instances ?? [] };
-      return (await link.checkResult(result, ctx)) ?? own;
+      // The running redactor comes first, because only it can turn its placeholders back in a later call.
+      const redacted = await link.checkResult({ event: shown, instances: config.instances ?? [] }, ctx);
+      const own = await instances.changeResult({ ...shown, ...redacted } as ToolResultEvent, ctx);
+      return own ?? redacted;
     } catch {
       // Pi would pass the result on unchecked.
       return { content: [{ type: "text", text: REFUSALS.unchecked }], isError: true };

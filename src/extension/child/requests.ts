@@ -62,8 +62,8 @@ export function shapeRequests(
   });
 
   async function throughHooks(conversation: AgentMessage[], ctx: ExtensionContext): Promise<AgentMessage[]> {
-    const own = await instances.changeContext(conversation, ctx);
-    return (await link.checkContext({ instances: config.instances ?? [], messages: async () => own }, ctx)) ?? own;
+    const request = { instances: config.instances ?? [], messages: async () => conversation };
+    return instances.changeContext((await link.checkContext(request, ctx)) ?? conversation, ctx);
   }
 
   pi.on("context_with_system", async (event, ctx) => {

@@ -9,7 +9,6 @@ import {
   SHARED_HOOKS,
 } from "../../services/rules/plan/extensions.ts";
 import { isIndirect, type ParentTools, PI_TOOLS, parentToolsOf } from "../../services/rules/plan/parent-tools.ts";
-import { wasGivenText } from "../pi/internals/commands.ts";
 import { loadedExtensions } from "../pi/internals/handlers.ts";
 import { isInside, realPath } from "../system/files.ts";
 import { canLoadTwice } from "./module-state.ts";
@@ -17,7 +16,7 @@ import { canLoadTwice } from "./module-state.ts";
 export const isBuiltIn = (path: string): boolean => path.startsWith("builtin:");
 
 /** The names by which `excludeExtensions` can mean an extension: its path, its file or folder, and its package. */
-function namesOf({ path, sourceInfo }: Extension): string[] {
+export function namesOf({ path, sourceInfo }: Extension): string[] {
   const stem = basename(path, extname(path));
   const source = sourceInfo.origin === "package" ? sourceInfo.source.replace(/(?<=.[^:])@[^/]*$/, "") : path;
   const own = stem === "index" ? [basename(dirname(path))] : [stem, basename(path)];
@@ -47,7 +46,7 @@ function instanceKindOf(extension: Extension): LentExtension["instance"] {
   return kind;
 }
 
-const classify = ({ handlers, tools }: Extension): ReturnType<typeof classifyExtension> =>
+export const classify = ({ handlers, tools }: Extension): ReturnType<typeof classifyExtension> =>
   classifyExtension(
     (hook) => handlers.has(hook),
     [...tools.values()].map(({ definition }) => definition),
@@ -60,16 +59,6 @@ export const describeExtensions = (session: AgentSession, excluded: ReadonlyArra
     const sharedHooks = SHARED_HOOKS.filter((hook) => handlers.has(hook));
     return { path, resolvedPath, sharedHooks, tools, instance: needsInstance ? instanceKindOf(extension) : "none" };
   });
-
-/**
- * A redactor may keep what the user types for it only in memory, or get it or be loaded after the child has started.
- * `instances` are those that have seen all else that it has. A pruner is left out, because it follows one conversation.
- */
-export function mayKnowMore(extension: Extension, instances: ReadonlyArray<string>): boolean {
-  if (!wasGivenText(extension.path) && instances.includes(extension.resolvedPath)) return false;
-  const { needsInstance, tools } = classify(extension);
-  return needsInstance && !Object.values(tools).includes("context");
-}
 
 /**
  * A session's tools now. Where an extension that is left out replaces one of Pi's, a child gets Pi's own. `described`

@@ -1,6 +1,5 @@
 // The user's Pi's end of a child's link. Pi calls a child's hooks with promises, so effects become promises here.
 
-import { existsSync } from "node:fs";
 import { cleanupSessionResources, type SimpleStreamOptions } from "@earendil-works/pi-ai";
 import type {
   AgentSession,
@@ -24,10 +23,10 @@ import { REFUSALS } from "../../services/wording/child.ts";
 import { withMembers } from "../pi/internals/contexts.ts";
 import { type Dispatcher, flagValues, reportError } from "../pi/internals/handlers.ts";
 import { asParent } from "../pi/internals/redirect.ts";
-import { isInside } from "../system/files.ts";
 import { inWorktree, viewAsParent } from "../system/parent-view.ts";
 import { startBorrowing } from "./borrowing.ts";
-import { describeExtensions, mayKnowMore, toolsOf } from "./extensions.ts";
+import { describeExtensions, toolsOf } from "./extensions.ts";
+import { findRedactors, mustCheck, namesUncopiedFile } from "./redactors.ts";
 import { aimAtChildFolder } from "./replaced-tools.ts";
 import { makeRequest } from "./requests.ts";
 
@@ -45,14 +44,6 @@ function declarationOf(definition: ToolDefinition): ToolDeclaration {
     definition;
   return { ...rest, preparesArguments: rest.prepareArguments !== undefined };
 }
-
-/** An instance in a worktree has not seen the files that stayed in the checkout, such as one that lists secrets. */
-const namesUncopiedFile = (input: Record<string, unknown>, copies: ReadonlyArray<Copy>): boolean =>
-  copies.some(({ root }) =>
-    typeof input.path === "string"
-      ? isInside(root, input.path) && !existsSync(inWorktree(input.path, copies))
-      : JSON.stringify(input).includes(root),
-  );
 
 export const openLink = Effect.fnUntraced(function* (
   loan: CheckedLoan,
@@ -109,21 +100,26 @@ export const openLink = Effect.fnUntraced(function* (
     return verdict.block || (yield* isAllowed(event)) ? verdict : refusal;
   });
 
-  const checkResult: ParentLink["checkResult"] = ({ event, instances }, ctx, copies = []) => {
-    const informed = namesUncopiedFile(event.input, copies) ? [] : instances;
-    // A hook may go on to change the file, so it gets the real path and not that of the user's copy.
-    const emit = async (guards: Dispatcher): ReturnType<ParentLink["checkResult"]> => {
-      const { input } = await viewAsParent({ name: event.toolName }, event.input, {
-        parent: cwd,
-        child: ctx.cwd,
-        copies: [],
-      });
-      return guards.emitToolResult({ ...event, input } as typeof event);
-    };
-    return toPromise(
-      borrowing.guard("tool_result", withMembers(ctx, { cwd }), emit, (guard) => mayKnowMore(guard, informed)),
+  const redact = <A>(
+    hooks: ReadonlyArray<string>,
+    ctx: ExtensionContext,
+    instances: ReadonlyArray<string>,
+    emit: (redactors: Dispatcher) => Promise<A>,
+  ): Promise<A | undefined> =>
+    toPromise(
+      Effect.andThen(
+        findRedactors(session, borrowing),
+        borrowing.guard(hooks, withMembers(ctx, { cwd }), emit, (extension) => mustCheck(extension, instances)),
+      ),
     );
-  };
+
+  const checkResult: ParentLink["checkResult"] = ({ event, instances }, ctx, copies = []) =>
+    redact(["tool_result"], ctx, namesUncopiedFile(event.input, copies) ? [] : instances, async (redactors) => {
+      // A hook may go on to change the file, so it gets the real path and not that of the user's copy.
+      const folders = { parent: cwd, child: ctx.cwd, copies: [] };
+      const { input } = await viewAsParent({ name: event.toolName }, event.input, folders);
+      return redactors.emitToolResult({ ...event, input } as typeof event);
+    });
 
   const execute = Effect.fnUntraced(function* (call: ToolCall, ctx: ExtensionToolContext, copies: ReadonlyArray<Copy>) {
     const tool = yield* definitionOf(call.name);
@@ -187,14 +183,7 @@ export const openLink = Effect.fnUntraced(function* (
     guardCall: (event, ctx, copies = []) => toPromise(guardCall(event, ctx, copies)),
     checkResult,
     checkContext: ({ instances, messages }, ctx) =>
-      toPromise(
-        borrowing.guard(
-          CONTEXT_HOOKS,
-          withMembers(ctx, { cwd }),
-          async (guards) => guards.emitContext(await messages()),
-          (guard) => mayKnowMore(guard, instances),
-        ),
-      ),
+      redact(CONTEXT_HOOKS, ctx, instances, async (redactors) => redactors.emitContext(await messages())),
     execute: (call, ctx, copies = []) => toPromise(execute(call, ctx, copies)),
     request: (asked, ctx) => toPromise(request(asked, ctx)),
     route: (...args) => toPromise(lease.awaitReady).then(() => session.modelRuntime.resolveModel(...args)),

@@ -74,7 +74,7 @@ export interface ParentLink {
     ctx: ExtensionContext,
     copies?: ReadonlyArray<Copy>,
   ): Promise<ToolCallEventResult & { input: ToolCallEvent["input"] }>;
-  /** Has the running extensions go over a result if they may know more than the child's `instances` of them. */
+  /** Has the running redactors go over a result. `instances` are the extensions of which the child has its own. */
   checkResult(
     result: { readonly event: ToolResultEvent; readonly instances: ReadonlyArray<string> },
     ctx: ExtensionContext,

@@ -2,10 +2,10 @@
 import type { AgentSession, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { withMembers } from "./contexts.ts";
 
-const given = new Set<string>();
+const MOST_TEXTS = 100;
 
-/** Whether the user has typed something for this extension: after one of its commands, or into that command's dialog. */
-export const wasGivenText = (extensionPath: string): boolean => given.has(extensionPath);
+/** By the extension's path: what the user last typed after one of its commands, or into such a command's dialog. */
+export const typedTexts = new Map<string, ReadonlyArray<string>>();
 
 /** Lasts until the next reload, which makes a new runner. */
 export function watchCommands({ extensionRunner: runner }: AgentSession): void {
@@ -13,21 +13,26 @@ export function watchCommands({ extensionRunner: runner }: AgentSession): void {
   runner.getCommand = (name) => {
     const command = getCommand(name);
     if (!command) return undefined;
-    const note = <Text extends string | undefined>(text: Text): Text => {
-      if (text?.trim()) given.add(command.sourceInfo.path);
-      return text;
-    };
-    const handler = (args: string, ctx: ExtensionCommandContext): ReturnType<typeof command.handler> => {
-      const watched = new Proxy(ctx.ui, {
-        get(ui, member) {
-          // What is typed into a component of the extension's own cannot be seen from here.
-          if (member === "custom") given.add(command.sourceInfo.path);
-          return member === "input" || member === "editor"
-            ? (...asked: [string]) => ui[member](...asked).then(note)
-            : Reflect.get(ui, member);
+    const { path } = command.sourceInfo;
+    const handler = async (args: string, ctx: ExtensionCommandContext): Promise<void> => {
+      const typed = [args];
+      // The extension has taken a text up by the time that it ends or asks for the next.
+      const note = (): void => {
+        const texts = new Set([...(typedTexts.get(path) ?? []), ...typed.filter((text) => text.trim())]);
+        if (texts.size > 0) typedTexts.set(path, [...texts].slice(-MOST_TEXTS));
+      };
+      const ui = new Proxy(ctx.ui, {
+        get(target, member) {
+          note();
+          if (member !== "input" && member !== "editor") return Reflect.get(target, member);
+          return async (...asked: [string]) => {
+            const answer = await target[member](...asked);
+            typed.push(answer ?? "");
+            return answer;
+          };
         },
       });
-      return command.handler(note(args), withMembers(ctx, { ui: watched }));
+      await Promise.try(command.handler, args, withMembers(ctx, { ui })).finally(note);
     };
     return { ...command, handler };
   };

@@ -73,6 +73,15 @@ export function classifyExtension(
   return { needsInstance, tools: Object.fromEntries(tools.map((tool) => [tool.name, kindOf(tool)])) };
 }
 
+const HIDES_SECRETS = /redact|secret|scrub|censor|anonymi[sz]|\bpii\b/;
+/** In a description these mean other things too, such as hiding a widget. */
+const NAME_OF_HIDING = /\b(mask|hide|cloak|saniti[sz]er?|privacy)\b/;
+
+/** Whether an extension, or one of its commands, is named or described as keeping secrets from the model. */
+export const presentsAsRedactor = (names: ReadonlyArray<string>, descriptions: ReadonlyArray<string>): boolean =>
+  names.map(wordsOf).some((name) => HIDES_SECRETS.test(name) || NAME_OF_HIDING.test(name)) ||
+  descriptions.some((description) => HIDES_SECRETS.test(description.toLowerCase()));
+
 /** One of the extensions that the user's Pi has loaded and does not keep from children. */
 export interface LentExtension {
   readonly path: string;

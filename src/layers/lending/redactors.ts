@@ -1,0 +1,91 @@
+// A child's own instance of a redactor knows only what the extension had stored when the child started. The running
+// one may have been taught since, or may keep its secrets in memory. So it goes over what the child's model is sent
+// too. No other running extension does, because its hooks would then follow two conversations.
+
+import { existsSync } from "node:fs";
+import { basename } from "node:path";
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import { contentText } from "@earendil-works/pi-ai";
+import type { AgentSession, Extension } from "@earendil-works/pi-coding-agent";
+import * as Effect from "effect/Effect";
+import { CONTEXT_HOOKS, presentsAsRedactor } from "../../services/rules/plan/extensions.ts";
+import type { Copy } from "../../services/support/parent-link.ts";
+import { typedTexts } from "../pi/internals/commands.ts";
+import { contextOf } from "../pi/internals/contexts.ts";
+import type { Dispatcher } from "../pi/internals/handlers.ts";
+import { isInside } from "../system/files.ts";
+import { inWorktree } from "../system/parent-view.ts";
+import type { Borrowing } from "./borrowing.ts";
+import { classify, namesOf } from "./extensions.ts";
+
+const HOOKS = ["tool_result", ...CONTEXT_HOOKS];
+/** A shorter word may be anywhere in a message by chance. */
+const SHORTEST_SECRET = 4;
+
+/** The paths of the extensions that have been seen to hide something that the user typed for them. */
+const seenToHide = new Set<string>();
+
+function isRedactor(extension: Extension): boolean {
+  if (seenToHide.has(extension.path)) return true;
+  const commands = [...extension.commands.values()];
+  // The folders above it are not its name.
+  const names = [...namesOf(extension).map((name) => basename(name)), ...commands.map(({ name }) => name)];
+  return presentsAsRedactor(
+    names,
+    commands.map(({ description = "" }) => description),
+  );
+}
+
+/**
+ * Whether the running extension must go over a child's text. `instances` are those of which the child has one that has
+ * seen all else. For any other the running one stands in, unless it is a pruner.
+ */
+export function mustCheck(extension: Extension, instances: ReadonlyArray<string>): boolean {
+  const hides = isRedactor(extension);
+  if (!hides && instances.includes(extension.resolvedPath)) return false;
+  const { needsInstance, tools } = classify(extension);
+  return needsInstance && (hides || !Object.values(tools).includes("context"));
+}
+
+/** An instance in a worktree has not seen the files that stayed in the checkout, such as one that lists secrets. */
+export const namesUncopiedFile = (input: Record<string, unknown>, copies: ReadonlyArray<Copy>): boolean =>
+  copies.some(({ root }) =>
+    typeof input.path === "string"
+      ? isInside(root, input.path) && !existsSync(inWorktree(input.path, copies))
+      : JSON.stringify(input).includes(root),
+  );
+
+/** What an extension's hooks leave of a text that a command has printed. */
+async function whatIsLeft(text: string, hooks: Dispatcher, conversation: ReadonlyArray<AgentMessage>): Promise<string> {
+  const call = { toolCallId: "subagent-probe", toolName: "bash", isError: false } as const;
+  const printed = [{ type: "text", text } as const];
+  const changed = await hooks.emitToolResult({
+    ...call,
+    type: "tool_result",
+    details: undefined,
+    input: { command: "true" },
+    content: printed,
+  });
+  const content = changed?.content ?? printed;
+  // It comes after the user's own conversation, so a hook that follows that one does not lose its place.
+  const message = { ...call, role: "toolResult", content, timestamp: Date.now() } as AgentMessage;
+  const sent = await hooks.emitContext([...conversation, message]);
+  const found = sent.findLast((one) => one.role === "toolResult" && one.toolCallId === call.toolCallId);
+  return found && "content" in found ? contentText(found.content) : text;
+}
+
+/** Finds the redactors whose names do not say so, by showing each extension once what the user has typed for it. */
+export const findRedactors = Effect.fnUntraced(function* (session: AgentSession, borrowing: Borrowing) {
+  for (const [path, texts] of [...typedTexts]) {
+    const words = texts.flatMap((text) => text.split(/\s+/)).filter(({ length }) => length >= SHORTEST_SECRET);
+    const left = yield* borrowing.guard(
+      HOOKS,
+      contextOf(session),
+      (hooks) => whatIsLeft(texts.join("\n"), hooks, session.messages),
+      (extension) =>
+        extension.path === path && words.length > 0 && !isRedactor(extension) && classify(extension).needsInstance,
+    );
+    if (left !== undefined && words.some((word) => !left.includes(word))) seenToHide.add(path);
+    if (typedTexts.get(path) === texts) typedTexts.delete(path);
+  }
+});
