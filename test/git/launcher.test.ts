@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { tmpdir } from "node:os";
 import * as Effect from "effect/Effect";
 import { expect, it } from "vitest";
@@ -17,4 +18,17 @@ it("a program whose helper dies has failed, and the next one gets a new helper",
   expect(helper).not.toBe(process.pid);
   await expect(sh(`kill -9 ${helper}`)).rejects.toThrow("the process that starts it has ended");
   expect(Number((await sh("echo $PPID")).output)).not.toBe(helper);
+});
+
+it.each([
+  ["Pi", "$PI"],
+  ["its helper", "$PPID"],
+])("a program does not go on after %s has been killed", async (_, victim) => {
+  const pi = `const { run } = await import("${import.meta.resolve("../../src/layers/worktrees/system.ts")}");
+    const { runPromiseExit } = await import("${import.meta.resolve("effect/Effect")}");
+    await runPromiseExit(run("sh", ["-c", process.argv[1]], { env: { ...process.env, PI: process.pid } }));`;
+  const mark = `300.${process.pid}`;
+  // The input ends only after the helper has reported the start.
+  spawnSync(process.execPath, ["-e", pi, `cat; kill -9 ${victim}; exec sleep ${mark}`]);
+  await expect.poll(async () => String((await sh("ps -eo args")).output)).not.toContain(`sleep ${mark}`);
 });

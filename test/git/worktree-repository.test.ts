@@ -432,6 +432,22 @@ describe("a continued child", () => {
     expect(holdsText(repo.root, "DRAFT")).toBe(false);
   });
 
+  it("that had reset a draft away keeps the commits of its next run", async () => {
+    const repo = repository({}, DRAFTS);
+    const first = await repo.child("git reset -q --hard HEAD~1; echo b > b");
+    await repo.child(COMMIT, { earlier: first.work });
+    expect(repo.sh("git log --format=%s subagent/task")).toBe("Task\nMine\nFirst");
+  });
+
+  it("is not held up by a branch that the user has deleted and pruned", async () => {
+    const repo = repository({}, FEATURE);
+    const open = await repo.open();
+    open.sh(`git switch -qc aside; ${COMMIT}; git switch -q -; echo b > b`);
+    repo.sh("git branch -qD feature; git reflog expire --expire=now --all; git gc -q --prune=now; echo u > u");
+    const { work, changes } = await repo.child("echo c > c", { earlier: (await repo.save(open)).work });
+    expect([pathsIn(changes), work.remarks.otherBranches]).toEqual([["b", "c"], ["aside"]]);
+  });
+
   it("gets its change back if someone has deleted the folder", async () => {
     const repo = repository();
     const first = await repo.child("echo a > a");

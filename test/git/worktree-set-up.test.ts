@@ -218,6 +218,11 @@ it("runs the set-up command, whose changes are not the child's", async () => {
   ]);
 });
 
+it("runs the set-up command from Pi itself, so that a server that it starts has somewhere to write", async () => {
+  const open = await repository().open({ command: "echo $PPID > parent" });
+  expect(Number(read(open.path, "parent"))).toBe(process.pid);
+});
+
 it("reports the end of a failing set-up command's output, and leaves nothing", async () => {
   const repo = repository();
   const work = await repo.plan();

@@ -1,7 +1,7 @@
 // Merges the user's files of now into a folder that holds work. Until the record has the new base, those files would
 // count as the child's work. So the step is written down first, and whoever reads the folder next finishes it.
 
-import { readFile, rename, writeFile } from "node:fs/promises";
+import { copyFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Equal from "effect/Equal";
@@ -24,25 +24,25 @@ import {
   putOnBranch,
   refreshRefs,
   removeLocks,
-  SNAPSHOT_REF,
 } from "./repository.ts";
-import { pinBorrowed, storeOf, type Workbench } from "./store.ts";
+import { noteIn, pinBorrowed, storeOf, type Workbench } from "./store.ts";
 import { type Step, statOf } from "./system.ts";
-import { checkOut, differences, treeOf } from "./trees.ts";
+import { checkOut, differences, treeOf, withNewIndex } from "./trees.ts";
 import { CHILD_LABEL, USER_LABEL } from "./versions.ts";
 import { removeLeftovers, writeFiles } from "./write-files.ts";
 
 /** `snapshot` and `tip` are commits in the child's repository. */
-const Steps = Schema.fromJsonString(
-  Schema.Array(
-    Schema.Struct({ from: Folder, to: Folder, snapshot: Schema.String, tip: Schema.String, branch: Schema.String }),
-  ),
-);
-const stepsFile = (work: Paths): string => join(storeOf(work), "catch-ups");
-const readSteps = (work: Paths): Step<typeof Steps.Type> =>
-  attempt(async () =>
-    statOf(stepsFile(work)) ? Schema.decodeSync(Steps)(await readFile(stepsFile(work), "utf8")) : [],
-  );
+const CatchUp = Schema.Struct({
+  from: Folder,
+  to: Folder,
+  snapshot: Schema.String,
+  tip: Schema.String,
+  branch: Schema.String,
+  isDone: Schema.optionalKey(Schema.Boolean),
+});
+const stepsNote = noteIn("catch-ups", Schema.Array(CatchUp));
+const readSteps = (work: Paths): Step<ReadonlyArray<typeof CatchUp.Type>> =>
+  Effect.map(stepsNote.read(work), (steps) => steps ?? []);
 export const formerFolders = (work: Paths): Step<Folder[]> =>
   Effect.map(readSteps(work), (steps) => steps.map(({ from }) => from));
 
@@ -64,14 +64,16 @@ export const mergeInto = Effect.fnUntraced(function* (
 
 /** Gives the folder as it is afterwards, which is `folder` itself if no step from there was begun. */
 export const finishCatchUp = Effect.fnUntraced(function* (bench: Workbench, work: Paths, folder: Folder) {
-  const step = (yield* readSteps(work)).at(-1);
+  const steps = yield* readSteps(work);
+  const step = steps.at(-1);
   if (!step || !Equal.equals(step.from, folder)) return { folder, notes: [] };
+  if (step.isDone) return { folder: step.to, notes: [] };
   const child = privateGit(work.path);
   yield* removeLocks(work.path);
-  yield* child.run(["update-ref", SNAPSHOT_REF, step.snapshot]);
-  yield* putOnBranch(child, step.branch, step.tip);
+  yield* putOnBranch(child, step.branch, step.snapshot, step.tip);
   yield* child.run(["read-tree", "--reset", step.tip]);
   const notes = yield* mergeInto(bench, work, { before: folder.snapshot, after: step.to.snapshot }, true);
+  yield* stepsNote.write(work, steps.with(-1, { ...step, isDone: true }));
   return { folder: step.to, notes };
 });
 
@@ -93,8 +95,12 @@ export const catchUp = Effect.fnUntraced(function* (bench: Workbench, work: Open
   yield* pinBorrowed(storeOf(work), to.base, origin.head);
   const child = hasRepository(path) ? privateGit(path) : yield* makeRepository(root, path);
   const files = join(bench.scratch, "files");
-  yield* checkOut(bench.git.with({ GIT_INDEX_FILE: join(bench.scratch, "files-index") }), origin.snapshot, files);
-  const snapshot = yield* commitSnapshot(child, origin.head, files);
+  yield* checkOut(withNewIndex(bench), origin.snapshot, files);
+  // The child's own index tells what it has reset, so it stays as it is until the step is written down.
+  const [index, copy] = [join(path, ".git/index"), join(bench.scratch, "child-index")];
+  if (statOf(index)) yield* attempt(() => copyFile(index, copy));
+  const aside = child.with({ GIT_INDEX_FILE: copy });
+  const snapshot = yield* commitSnapshot(aside, origin.head, files);
   const theirs = new Set([...users.map(({ name }) => name), ...remarks.draftsKept.map(rawName)]);
   const replaying = child.with({ GIT_INDEX_FILE: join(bench.scratch, "replay-index") });
   const tip = yield* replayCommits(replaying, history.commits, snapshot, ({ name }) => !theirs.has(name));
@@ -102,10 +108,7 @@ export const catchUp = Effect.fnUntraced(function* (bench: Workbench, work: Open
   const isSpare = (ref: string): boolean => isFirstBranch(ref) && !history.otherBranches.includes(basename(ref));
   const spare = [...(yield* listRefs(child)).keys()].filter(isSpare).map((ref) => basename(ref));
   const branch = history.branch ?? spare[0] ?? newFirstBranch();
-  const steps = JSON.stringify([...(yield* readSteps(work)), { from: folder, to, snapshot, tip, branch }]);
-  yield* attempt(() =>
-    writeFile(`${stepsFile(work)}.new`, steps).then(() => rename(`${stepsFile(work)}.new`, stepsFile(work))),
-  );
+  yield* stepsNote.write(work, [...(yield* readSteps(work)), { from: folder, to, snapshot, tip, branch }]);
   const { notes } = yield* finishCatchUp(bench, work, folder);
   for (const name of spare) if (name !== branch) yield* child.run(["update-ref", "-d", `refs/heads/${name}`]);
   return { folder: to, notes: [...(users.length > 0 ? [CAUGHT_UP_NOTE] : []), ...restored, ...notes] };

@@ -12,7 +12,7 @@ import { IGNORED, outermost } from "./ignored.ts";
 import { hasRepository, privateGit, SNAPSHOT_REF } from "./repository.ts";
 import { nestedIn, pin, storeGit, storeOf, type Workbench } from "./store.ts";
 import { fault, remove, type Step, statOf } from "./system.ts";
-import { type Difference, differences, type Entry, isAbsent, treeOf } from "./trees.ts";
+import { type Difference, differences, type Entry, isAbsent, treeOfOnly } from "./trees.ts";
 
 /** Beyond this many new files, their folder stands for them. */
 const MOST_FILES_NAMED = 20;
@@ -88,10 +88,12 @@ export const readChange = Effect.fnUntraced(function* (
   const child = hasRepository(work.path) ? privateGit(work.path) : undefined;
   const index = child && (yield* listIndex(child));
   const { files, tree, leftOut } = yield* readFolder(work, folder.base, written, index?.names);
-  const lacksSnapshot =
-    !!child && (yield* Effect.isFailure(child.run(["merge-base", "--is-ancestor", SNAPSHOT_REF, "HEAD"])));
+  const lacksSnapshot = yield* Effect.cached(
+    child ? Effect.isFailure(child.run(["merge-base", "--is-ancestor", SNAPSHOT_REF, "HEAD"])) : Effect.succeed(false),
+  );
   const staged = new Set(index?.entries.map((entry) => entry.slice(entry.indexOf(" ") + 1)));
-  const wasReset = ({ name, object }: Entry): boolean => lacksSnapshot || staged.has(`${object} 0\t${name}`);
+  const wasReset = ({ name, object }: Entry): Effect.Effect<boolean> =>
+    staged.has(`${object} 0\t${name}`) ? Effect.succeed(true) : lacksSnapshot;
   const all = yield* differences(git, folder.base, tree);
   // `git clean` removes a copy of `.env`, and a test run may change one. Neither is meant for the user's own.
   const copies = new Set(
@@ -101,30 +103,20 @@ export const readChange = Effect.fnUntraced(function* (
   );
   const isMeant = (change: Difference): boolean =>
     !copies.has(change.name) || (!isAbsent(change) && written.includes(change.name));
-  const { changes, draftsKept, isPrivate } = yield* keepDrafts(
-    bench,
-    work.root,
-    folder,
-    tree,
-    all.filter(isMeant),
-    wasReset,
-  );
+  const { draftsKept, ...kept } = yield* keepDrafts(bench, work.root, folder, tree, all.filter(isMeant), wasReset);
   const unmeant = all.filter((change) => !isMeant(change));
   const edited = unmeant.filter((change) => !isAbsent(change)).map(({ name }) => name);
   const nested = (yield* attempt(() => nestedIn(work.path))).filter(statOf).map(rawName);
   const onlyInFolder = named([...nested, ...leftOut, ...edited, ...(yield* newIgnoredFiles(files, folder.readyAt))]);
-  return { tree, changes, unmeant, isPrivate, remarks: { ...NO_REMARKS, draftsKept: named(draftsKept), onlyInFolder } };
+  return { ...kept, tree, unmeant, remarks: { ...NO_REMARKS, draftsKept: named(draftsKept), onlyInFolder } };
 });
 
-export const storeChange = Effect.fnUntraced(function* (git: Git, changes: ReadonlyArray<Difference>) {
-  const before = yield* treeOf(
-    git,
-    changes.map((change) => change.before).filter((entry) => !isAbsent(entry)),
+export const storeChange = Effect.fnUntraced(function* (bench: Workbench, changes: ReadonlyArray<Difference>) {
+  const before = yield* treeOfOnly(
+    bench,
+    changes.map((change) => change.before),
   );
-  const after = yield* treeOf(
-    git,
-    changes.filter((entry) => !isAbsent(entry)),
-  );
-  yield* pin(git, [before, after]);
+  const after = yield* treeOfOnly(bench, changes);
+  yield* pin(bench.git, [before, after]);
   return { before, after } satisfies Change;
 });

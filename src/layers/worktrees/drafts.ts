@@ -1,13 +1,16 @@
 // Keeps the user's uncommitted work in their files and out of their repository. A `git reset` or a `git revert` takes
 // it out of the child's files, and applying the difference would then take it out of the user's.
 
+import { hash } from "node:crypto";
 import * as Effect from "effect/Effect";
 import type { Folder } from "../../services/schemas/work.ts";
 import { Git, parentsOf, type RawName, readable } from "./git.ts";
 import { followStep } from "./hunks.ts";
 import type { Workbench } from "./store.ts";
+import type { Step } from "./system.ts";
 import {
   addedLines,
+  byName,
   type Difference,
   differences,
   type Entry,
@@ -24,112 +27,149 @@ const SHORTEST_QUOTE = 12;
 /** Git's search slows down with each line. Those beyond this many count as the drafts' own. */
 const MOST_LINES_SEARCHED = 500;
 
+/** Says whether git may have put this committed version in the place of a draft. */
+type WasReset = (committed: Entry) => Effect.Effect<boolean>;
+
+/** A file with uncommitted work that the child has changed. `now` has another name if the child moved it. */
+interface Drafted {
+  readonly before: Entry;
+  readonly now: Difference;
+}
+
+/** After a reset, a moved file is more like the commit's than the snapshot's, so both are compared. */
+const followMoves = Effect.fnUntraced(function* (
+  git: Git,
+  { head, base }: Folder,
+  tree: string,
+  drafted: ReadonlyArray<Difference>,
+  changes: ReadonlyMap<RawName, Difference>,
+) {
+  const found = yield* Effect.forEach(drafted.some(isAbsent) ? [head, base] : [], (from) => renames(git, from, tree));
+  const moves = new Map(found.flatMap((moved) => [...moved]));
+  return drafted.map((change): Drafted => {
+    const target = changes.get(moves.get(change.name) ?? "");
+    return { before: change.before, now: target && isAbsent(target.before) ? target : change };
+  });
+});
+
+/** A line that is new beside both the snapshot and the commit was put there by the child, and not by a reset. */
+const linesOfTheChild = Effect.fnUntraced(function* (git: Git, { head, base }: Folder, tree: string) {
+  const sinceHead = new Set((yield* addedLines(git, [head, tree])).map(({ object, text }) => object + text));
+  const sinceBase = yield* addedLines(git, [base, tree]);
+  return new Set(sinceBase.filter(({ object, text }) => sinceHead.has(object + text)).map(({ text }) => text));
+});
+
+/** A filter or line ends make a file's bytes differ from the commit's also where the user has changed nothing. */
+const asCheckedOut = (root: string, name: RawName, { object }: Entry): Step<Buffer> =>
+  Effect.map(new Git(root).run(["cat-file", "--filters", `--path=${readable(name)}`, object]), ({ output }) => output);
+
 /**
- * Gives the changes without what only takes a draft away, and the names that must stay out of the user's repository.
- * `wasReset` says whether git may have put a committed version in place of a draft.
+ * The child's text with the parts of the draft that it only took away. A child that could no longer see the draft
+ * cannot have meant to replace it, so that is a conflict. One that kept a part of it could.
  */
+const redoDraft = Effect.fnUntraced(function* (
+  bench: Workbench,
+  root: string,
+  name: RawName,
+  [committed, draft, theirs]: readonly [Buffer, Buffer, Buffer],
+  movedLines: ReadonlySet<string>,
+  isUnseen: boolean,
+) {
+  const { fates, redone } = yield* followStep(bench, [committed, draft, theirs], movedLines);
+  if (!isUnseen) return fates.has("kept") ? theirs : redone;
+  if (!fates.has("replaced")) return redone;
+  const options = { root, labels: [CHILD_LABEL, USER_LABEL] } as const;
+  return (yield* mergeBytes(bench.scratch, options, name, "set", [committed, theirs, draft])).bytes ?? draft;
+});
+
+const isEmptyFile = (object: string): boolean => ["sha1", "sha256"].some((kind) => hash(kind, "blob 0\0") === object);
+
+/** Tells the entries that must stay out of the user's repository: a draft, a copy of one, or a file of a submodule. */
+function privacyRule(uncommitted: ReadonlyMap<RawName, Difference>, withDraft: ReadonlySet<RawName>) {
+  const edited = [...uncommitted.values()].filter((entry) => !isAbsent(entry) && entry.object !== entry.before.object);
+  const drafts = new Set(edited.map(({ object }) => object));
+  return ({ name, object }: Entry): boolean =>
+    withDraft.has(name) ||
+    (drafts.has(object) && !isEmptyFile(object)) ||
+    parentsOf(name).some((folder) => uncommitted.get(folder)?.before.mode === MODES.submodule);
+}
+
+/** Gives the changes without what only takes a draft away, and the names of the files in which something did. */
 export const keepDrafts = Effect.fnUntraced(function* (
   bench: Workbench,
   root: string,
-  { head, base }: Folder,
+  folder: Folder,
   tree: string,
   all: ReadonlyArray<Difference>,
-  wasReset: (committed: Entry) => boolean,
+  wasReset: WasReset,
 ) {
-  const { git, scratch } = bench;
-  const uncommitted = new Map((yield* differences(git, head, base)).map((entry) => [entry.name, entry]));
-  const drafted = all.filter(({ name }) => uncommitted.has(name));
-  const changes = new Map(all.map((change) => [change.name, change]));
-  // After a reset, a moved file is more like the commit's than the snapshot's.
-  const found = yield* Effect.forEach(drafted.some(isAbsent) ? [head, base] : [], (from) => renames(git, from, tree));
-  const moves = new Map(found.flatMap((moved) => [...moved]));
-  const followed = drafted.map((change) => {
-    const target = changes.get(moves.get(change.name) ?? "");
-    return [change, target && isAbsent(target.before) ? target : change] as const;
-  });
+  const { git } = bench;
+  const uncommitted = byName(all.length > 0 ? yield* differences(git, folder.head, folder.base) : []);
+  const changes = byName(all);
+  const drafted = yield* followMoves(
+    git,
+    folder,
+    tree,
+    all.filter(({ name }) => uncommitted.has(name)),
+    changes,
+  );
   const contentOf = yield* loadContents(
     git,
-    followed.flatMap(([{ before }, now]) => [before, now]),
+    drafted.flatMap(({ before, now }) => [before, now]),
   );
-  // A line that is new beside both the snapshot and the commit was put there by the child, and not by a reset.
-  const [sinceBase = [], sinceHead = []] = yield* Effect.forEach(drafted.length > 0 ? [base, head] : [], (from) =>
-    addedLines(git, [from, tree]),
-  );
-  const uncommittedLines = new Set(sinceHead.map(({ object, text }) => object + text));
-  const added = new Set(
-    sinceBase.filter(({ object, text }) => uncommittedLines.has(object + text)).map(({ text }) => text),
-  );
+  const movedLines = yield* Effect.cached(linesOfTheChild(git, folder, tree));
   const draftsKept: RawName[] = [];
   const withDraft = new Set<RawName>();
-  for (const [{ name, before }, now] of followed) {
+  for (const { before, now } of drafted) {
+    const { name } = before;
     // The user has moved the file, and the child has moved it back.
     const isMovedBack = now.name !== name && uncommitted.has(now.name);
     const inHead = uncommitted.get(isMovedBack ? now.name : name)?.before;
     const isTracked = inHead && !isAbsent(inHead) && inHead.mode !== MODES.submodule;
-    // A filter or line ends make the bytes differ from the commit's also where the user has changed nothing.
-    const committed = isTracked
-      ? (yield* new Git(root).run(["cat-file", "--filters", `--path=${readable(name)}`, inHead.object])).output
-      : undefined;
+    const committed = isTracked ? yield* asCheckedOut(root, name, inHead) : undefined;
     const isCommitted = (entry: Entry): boolean =>
       committed ? !isAbsent(entry) && withLf(committed).equals(withLf(contentOf(entry))) : isAbsent(entry);
     if (isCommitted(before) && !isMovedBack) continue;
     withDraft.add(name).add(now.name);
+
     const [draft, theirs] = [contentOf(before), contentOf(now)];
-    const isText = [before, now].every((entry) => entry.mode.startsWith("100") && !isBinary(contentOf(entry)));
-    const step = committed && isText ? yield* followStep(bench, [committed, draft, theirs], added) : undefined;
-    // A child that could no longer see a draft cannot have meant to replace it. One that kept a part of it could.
-    const isUnseen = isTracked && !draft.equals(theirs) && wasReset({ ...inHead, name: now.name });
-    let bytes = isCommitted(now) || (isUnseen && !isAbsent(before)) ? draft : theirs;
-    if (step) bytes = isUnseen || !step.fates.has("kept") ? step.redone : theirs;
-    if (committed && isUnseen && step?.fates.has("replaced")) {
-      const options = { root, labels: [CHILD_LABEL, USER_LABEL] } as const;
-      bytes = (yield* mergeBytes(scratch, options, name, "set", [committed, theirs, draft])).bytes ?? draft;
-    }
-    if (bytes.equals(theirs) && !isMovedBack && (step || !isCommitted(now))) continue;
+    const isUnseen = !!isTracked && !draft.equals(theirs) && (yield* wasReset({ ...inHead, name: now.name }));
+    const hasLines =
+      committed && [before, now].every((entry) => entry.mode.startsWith("100") && !isBinary(contentOf(entry)));
+    const whole = isCommitted(now) || (isUnseen && !isAbsent(before)) ? draft : theirs;
+    const bytes = hasLines
+      ? yield* redoDraft(bench, root, name, [committed, draft, theirs], yield* movedLines, isUnseen)
+      : whole;
+    if (bytes.equals(theirs) && !isMovedBack && (hasLines || !isCommitted(now))) continue;
+
     draftsKept.push(name);
     changes.delete(now.name);
     const kept = isMovedBack ? { ...now, name, before } : now;
     if (kept.name === name && bytes.equals(draft)) changes.delete(name);
     else changes.set(kept.name, { ...kept, object: yield* git.text(["hash-object", "-w", "--stdin"], bytes) });
   }
-  // A copy of a draft is one too.
-  const empty = yield* git.text(["hash-object", "--stdin"]);
-  const drafts = new Set(
-    [...uncommitted.values()]
-      .filter((entry) => !isAbsent(entry) && entry.object !== entry.before.object)
-      .map(({ object }) => object),
-  );
-  const isPrivate = ({ name, object }: Entry): boolean =>
-    withDraft.has(name) ||
-    (object !== empty && drafts.has(object)) ||
-    parentsOf(name).some((folder) => uncommitted.get(folder)?.before.mode === MODES.submodule);
-  return { changes: [...changes.values()], draftsKept, isPrivate };
+  const isPrivate = privacyRule(uncommitted, withDraft);
+  return { changes: [...changes.values()], draftsKept, isPrivate, hasDrafts: uncommitted.size > 0 };
 });
 
 /** What a filter has stored, such as encrypted text, cannot be compared with the lines on disk. So they all count as new. */
-const withoutFiltered = Effect.fnUntraced(function* (
-  git: Git,
-  root: string,
-  { head, base }: Pick<Folder, "head" | "base">,
-) {
+const withoutFiltered = Effect.fnUntraced(function* (git: Git, root: string, { head, base }: Folder) {
   const changed = (yield* differences(git, head, base)).filter(({ before }) => !isAbsent(before));
   const filters = yield* new Git(root).attribute(
     "filter",
     changed.map(({ name }) => name),
   );
   const filtered = changed.filter(({ name }) => filters.get(name) !== "unspecified");
-  return filtered.length > 0
-    ? yield* treeOf(
-        git,
-        filtered.map((entry) => ({ ...entry, mode: MODES.absent })),
-        head,
-      )
-    : head;
+  return yield* treeOf(
+    git,
+    filtered.map((entry) => ({ ...entry, mode: MODES.absent })),
+    head,
+  );
 });
 
 /**
- * The objects, in the child's files and its commits, to which it added lines that only the user's drafts have. The
- * drafts in the `former` states of its folder count too.
+ * The objects, in the child's files and its commits, to which it added lines that only the user's drafts have.
+ * `drafted` are the states of its folder, present and former, that may have had drafts.
  */
 export const findQuotes = Effect.fnUntraced(function* (
   git: Git,
@@ -137,11 +177,13 @@ export const findQuotes = Effect.fnUntraced(function* (
   { head, base }: Folder,
   tree: string,
   commits: ReadonlyArray<string>,
-  former: ReadonlyArray<Folder>,
+  drafted: ReadonlyArray<Folder>,
 ) {
-  const added = [...(yield* addedLines(git, [base, tree])), ...(yield* addedLines(git, ["--stdin"], commits))];
+  if (drafted.length === 0) return new Set<string>();
+  const inCommits = commits.length > 0 ? yield* addedLines(git, ["--stdin"], commits) : [];
+  const added = [...(yield* addedLines(git, [base, tree])), ...inCommits];
   const texts = new Set(added.map(({ text }) => text));
-  const inDrafts = yield* Effect.forEach([{ head, base }, ...former], (then) =>
+  const inDrafts = yield* Effect.forEach(drafted, (then) =>
     Effect.flatMap(withoutFiltered(git, root, then), (committed) =>
       addedLines(git, [committed, then.base], [], (text) => texts.has(text)),
     ),

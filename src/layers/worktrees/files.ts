@@ -132,14 +132,19 @@ export const listCheckout = (
 
 const stampOf = (stats: Stats | undefined): string => `${stats?.ino} ${stats?.size} ${stats?.ctimeMs}`;
 
-/** Makes the index of `git` hold just these files. One that changes while it is read gets a second try, and is then left out. */
-export const readFiles = Effect.fnUntraced(function* (git: Git, names: Iterable<RawName>) {
+/**
+ * Makes the index of `git`, which must have no other names, hold these files. One that changes while it is read gets a
+ * second try, and is then left out.
+ */
+export const readFiles = Effect.fnUntraced(function* (git: Git, names: ReadonlyArray<RawName>) {
   const wanted = new Set(names);
   const changing: RawName[] = [];
   for (let tries = 1; ; tries++) {
     const before = yield* statsOf(git.cwd, wanted);
-    const stale = (yield* git.records(["ls-files"])).filter((name) => !before.has(name));
-    if (stale.length > 0) yield* git.records(["update-index", "--force-remove", "--stdin"], stale);
+    yield* git.records(
+      ["update-index", "--force-remove", "--stdin"],
+      names.filter((name) => !before.has(name)),
+    );
     const read = yield* Effect.exit(git.records(["update-index", "--add", "--replace", "--stdin"], [...before.keys()]));
     const after = yield* statsOf(git.cwd, before.keys());
     const moved = [...before].filter(([name, stats]) => stampOf(stats) !== stampOf(after.get(name)));

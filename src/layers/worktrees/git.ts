@@ -70,13 +70,14 @@ export class Git {
     return Effect.map(this.text(args, input), (text) => text.split("\n").filter(Boolean));
   }
 
-  /** The records of a command that takes `-z`, which gets `given` in the same form. */
+  /** The records of a command that takes `-z`. It gets `given` in the same form, and is not run for an empty list. */
   records(
     [command = "", ...args]: ReadonlyArray<string>,
-    given: ReadonlyArray<RawName> = [],
+    given?: ReadonlyArray<RawName>,
     highestAnswer?: number,
   ): Step<RawName[]> {
-    const answer = this.run([command, "-z", ...args], given.map((record) => `${record}\0`).join(""), highestAnswer);
+    if (given?.length === 0) return Effect.succeed([]);
+    const answer = this.run([command, "-z", ...args], given?.map((record) => `${record}\0`).join(""), highestAnswer);
     return Effect.map(answer, ({ output }) => recordsIn(output));
   }
 

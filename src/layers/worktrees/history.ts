@@ -16,6 +16,7 @@ import {
 import type { Workbench } from "./store.ts";
 import { type Step, statOf } from "./system.ts";
 import {
+  byName,
   type Difference,
   differences,
   type Entry,
@@ -23,7 +24,6 @@ import {
   loadContents,
   MODES,
   setEntries,
-  treeOf,
 } from "./trees.ts";
 
 export interface History {
@@ -45,12 +45,15 @@ export const readHistory = Effect.fnUntraced(function* (
 ): Effect.fn.Return<History, ChildError> {
   if (!hasRepository(folder)) return { commits: [], start: head, otherBranches: [] };
   const child = privateGit(folder);
-  const [tip, snapshot, given] = [yield* child.find("HEAD"), yield* child.find(SNAPSHOT_REF), yield* givenRefs(folder)];
+  const [tip, given] = [yield* child.find("HEAD"), yield* givenRefs(folder)];
   if (!tip || !statOf(usersRefsFile(folder))) return { commits: [], otherBranches: [] };
+  const refs = yield* listRefs(child, "--sort=-HEAD", "refs/heads", "refs/stash", SNAPSHOT_REF);
+  const snapshot = refs.get(SNAPSHOT_REF) ?? head;
   // Merging the branches of other subagents is work, and not a move to someone else's history.
   const theirs = [...given].filter(([name]) => !name.startsWith("refs/heads/subagent/")).map(([, id]) => `^${id}\n`);
   const walk = ["rev-list", "--first-parent", "--reverse", "--parents", "--ignore-missing", "--stdin"];
-  const own = (yield* child.lines(walk, `${tip}\n^${head}\n${theirs.join("")}`)).map((line) => line.split(" "));
+  const walked = tip === head ? [] : yield* child.lines(walk, `${tip}\n^${head}\n${theirs.join("")}`);
+  const own = walked.map((line) => line.split(" "));
   const [first, start] = own[0] ?? [undefined, tip];
   // An amend keeps the author and the time of writing.
   const authorOf = (commit: string): Step<string | undefined> =>
@@ -58,16 +61,18 @@ export const readHistory = Effect.fnUntraced(function* (
       lines.find((line) => line.startsWith("author ")),
     );
   const short = (name: string): string => name.replace(/^refs\/(heads\/)?/, "");
-  const atTip = [...(yield* listRefs(child, "--sort=-HEAD", `--points-at=${tip}`, "refs/heads")).keys()];
-  const unmerged = [tip, snapshot || head].map((commit) => `--no-merged=${commit}`);
-  const others = [...(yield* listRefs(child, ...unmerged, "refs/heads", "refs/stash"))];
+  const changed = [...refs].filter(([name, commit]) => name !== SNAPSHOT_REF && given.get(name) !== commit);
+  const atTip = changed.filter(([name, commit]) => commit === tip && name !== "refs/stash").map(([name]) => name);
+  const aside = changed.filter(([, commit]) => commit !== tip && commit !== snapshot).map(([name]) => name);
+  const unmerged =
+    aside.length > 0 ? yield* listRefs(child, `--no-merged=${tip}`, `--no-merged=${snapshot}`) : undefined;
   return {
     commits: start === head ? own.map(([commit = ""]) => commit) : [],
     start,
     snapshot,
     isAmended: start !== head && !!first && (yield* authorOf(first)) === (yield* authorOf(head)),
     branch: atTip.filter((name) => !given.has(name) && !isFirstBranch(name)).map(short)[0],
-    otherBranches: others.filter(([name, commit]) => given.get(name) !== commit).map(([name]) => short(name)),
+    otherBranches: aside.filter((name) => unmerged?.has(name)).map(short),
   };
 });
 
@@ -82,7 +87,7 @@ export const isUnrelated = Effect.fnUntraced(function* (
   changes: ReadonlyArray<Difference>,
 ) {
   if (start === head) return false;
-  const now = new Map(changes.map((change) => [change.name, change]));
+  const now = byName(changes);
   const steps = yield* differences(bench.git, start ?? (yield* bench.git.text(["mktree"])), head);
   const touched = steps.flatMap((step) => {
     const change = now.get(step.name);
@@ -110,7 +115,8 @@ export const replayCommits = Effect.fnUntraced(function* (
   onto: string,
   keep: (entry: Entry) => boolean,
 ) {
-  let [parent, tree] = [onto, yield* treeOf(git, [], onto)];
+  yield* git.run(["read-tree", onto]);
+  let [parent, tree] = [onto, commits.length > 0 ? yield* git.text(["write-tree"]) : ""];
   for (const commit of commits) {
     yield* setEntries(git, (yield* differences(git, `${commit}^`, commit)).filter(keep));
     const [before, original] = [tree, (yield* git.run(["cat-file", "commit", commit])).output.toString("latin1")];

@@ -1,5 +1,5 @@
 // Starts programs from a small helper process. On Linux, Node starts one by forking, which stops Pi's screen for a time
-// that grows with Pi's memory, and a worktree takes about a hundred git commands.
+// that grows with Pi's memory, and a worktree takes dozens of git commands.
 
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { basename } from "node:path";
@@ -9,6 +9,8 @@ export interface Launch {
   readonly args: ReadonlyArray<string>;
   readonly options: SpawnOptions;
   readonly input: Buffer | undefined;
+  /** It, or a server that it starts, must not end with the helper. */
+  readonly outlasts: boolean;
 }
 
 /** `tail` is the end of what it complained. */
@@ -56,9 +58,18 @@ function execute(start: typeof spawn, { program, args, options, input }: Launch,
   }
 }
 
+/** What still runs when Pi has gone is ended, or it would write in a folder that the next Pi is saving. */
 const SCRIPT = `const { spawn } = require("node:child_process");
-process.on("disconnect", () => process.exit());
-process.on("message", ([id, launch]) => (${execute})(spawn, launch, (report) => process.send([id, report], () => {})));`;
+const running = new Map();
+process.on("disconnect", () => {
+  for (const pid of running.values()) try { process.kill(-pid); } catch {}
+  process.exit();
+});
+process.on("message", ([id, launch]) => (${execute})(spawn, launch, (report) => {
+  if (report.pid) running.set(id, report.pid);
+  else running.delete(id);
+  process.send([id, report], () => {});
+}));`;
 
 const IDLE_MS = 3000;
 
@@ -118,9 +129,10 @@ const NEEDS_HELPER = process.platform === "linux" && basename(process.execPath) 
 /** The last report that counts is `done` or `failed`. */
 export function launch(request: Launch, listener: Listener): void {
   try {
-    if (NEEDS_HELPER) helper ??= new Helper();
-    if (helper) helper.launch(request, listener);
-    else execute(spawn, request, listener);
+    if (NEEDS_HELPER && !request.outlasts) {
+      helper ??= new Helper();
+      helper.launch(request, listener);
+    } else execute(spawn, request, listener);
   } catch (error) {
     listener({ type: "failed", error: error as Error });
   }

@@ -7,7 +7,7 @@ import { chooseUntracked, listCheckout, readFiles, statsOf, USER_LIMITS } from "
 import { Git, onDisk, parentsOf, type RawName } from "./git.ts";
 import type { Workbench } from "./store.ts";
 import { inBatches, statOf } from "./system.ts";
-import { differences, type Entry, isAbsent, loadContents, renames, treeOf } from "./trees.ts";
+import { byName, differences, type Entry, isAbsent, loadContents, renames, treeOfOnly, withNewIndex } from "./trees.ts";
 import { isSame, type MergeOptions, mergeVersions, OPEN_CONFLICT, readVersion, type Version } from "./versions.ts";
 
 export interface Write {
@@ -20,13 +20,13 @@ export interface Write {
 
 /** Where the user has moved the files that the change edits and that are gone from the disk. */
 const findMoved = Effect.fnUntraced(function* (
-  { git }: Workbench,
+  bench: Workbench,
   root: string,
   gone: ReadonlyArray<Entry>,
   since: string | undefined,
 ) {
   if (gone.length === 0 || !since) return new Map<RawName, RawName>();
-  const known = new Set(yield* git.records(["ls-tree", "-r", "--name-only", since]));
+  const known = new Set(yield* bench.git.records(["ls-tree", "-r", "--name-only", since]));
   const { tracked, untracked } = yield* listCheckout(root);
   const { taken } = yield* chooseUntracked(
     root,
@@ -34,8 +34,8 @@ const findMoved = Effect.fnUntraced(function* (
     [...known],
     USER_LIMITS,
   );
-  const before = yield* treeOf(git, gone);
-  return yield* renames(git, before, (yield* readFiles(git.at(root), taken)).tree);
+  const { tree } = yield* readFiles(withNewIndex(bench).at(root), taken);
+  return yield* renames(bench.git, yield* treeOfOnly(bench, gone), tree);
 });
 
 /** A new file cannot go below a file or a link that stays, nor where a folder with files in it stays. */
@@ -79,7 +79,7 @@ export const mergeChange = Effect.fnUntraced(function* (
   const disk = new Map(
     yield* inBatches([...present], ([name, stats]) => [name, readVersion(onDisk(folder, name), stats)] as const),
   );
-  const byName = new Map(changes.map((entry) => [entry.name, entry]));
+  const entries = byName(changes);
   // Where letter case does not count, the new name of `Readme` is on the disk already.
   const deletedFiles = new Map(
     changes.filter(isAbsent).map(({ name }) => [name.toLowerCase(), present.get(name)?.ino]),
@@ -87,9 +87,11 @@ export const mergeChange = Effect.fnUntraced(function* (
   for (const { name, before } of changes)
     if (isAbsent(before) && deletedFiles.get(name.toLowerCase()) === present.get(name)?.ino) disk.delete(name);
   // A file that the change moves takes the edits on the disk with it, and conflicts if it is gone from there.
-  const moves = [...(yield* renames(bench.git, change.before, change.after))].filter(([, to]) => !disk.has(to));
+  const renamed = changes.some(isAbsent) ? yield* renames(bench.git, change.before, change.after) : [];
+  const moves = [...renamed].filter(([, to]) => !disk.has(to));
   const [movedTo, movedFrom] = [new Map(moves), new Map(moves.map(([from, to]) => [to, from]))];
-  const drivers = yield* new Git(options.root).attribute("merge", [...byName.keys()]);
+  const isUntouched = changes.every(({ name, before }) => isSame(disk.get(name), versionOf(before)));
+  const drivers = yield* new Git(options.root).attribute("merge", isUntouched ? [] : [...entries.keys()]);
 
   const writes = new Map<RawName, Write>();
   const conflicts: RawName[] = [];
@@ -97,7 +99,7 @@ export const mergeChange = Effect.fnUntraced(function* (
   for (const entry of changes.filter(({ name }) => !movedTo.has(name))) {
     const name = movedThere.get(entry.name) ?? entry.name;
     const source = movedFrom.get(name) ?? name;
-    const [base, ours, theirs] = [versionOf((byName.get(source) ?? entry).before), disk.get(source), versionOf(entry)];
+    const [base, ours, theirs] = [versionOf((entries.get(source) ?? entry).before), disk.get(source), versionOf(entry)];
     const driver = drivers.get(entry.name) ?? "unspecified";
     const merged = yield* mergeVersions(bench.scratch, options, name, driver, [base, ours, theirs]);
     const isUnmarked = !merged.isClean && merged.result === ours;
@@ -115,5 +117,5 @@ export const mergeChange = Effect.fnUntraced(function* (
     for (const unwritten of [name, movedFrom.get(name) ?? name]) writes.delete(unwritten);
     for (const list of [conflicts, unmarked]) list.push(name);
   }
-  return { writes: [...writes.values()], conflicts, unmarked, names: [...byName.keys(), ...movedThere.values()] };
+  return { writes: [...writes.values()], conflicts, unmarked, names: [...entries.keys(), ...movedThere.values()] };
 });

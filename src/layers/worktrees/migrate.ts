@@ -1,10 +1,9 @@
 // Format versions 1 and 2 kept work in the user's repository: on a branch, under hidden refs, and in a linked worktree.
 
 import { createHash } from "node:crypto";
-import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { mkdir } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import * as Effect from "effect/Effect";
-import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import { attempt, type ChildError } from "../../services/schemas/errors.ts";
 import { isUnfinished, type OldWork, type Paths, Work } from "../../services/schemas/work.ts";
@@ -13,11 +12,12 @@ import { KEPT_BECAUSE } from "../../services/wording/work.ts";
 import { NO_REMARKS, readChange, storeChange } from "./change.ts";
 import { readFiles } from "./files.ts";
 import { Git, locate, rawName } from "./git.ts";
-import { makeStore, pin, storeGit, storeOf, throwAway, workbench } from "./store.ts";
+import { makeStore, noteIn, pin, storeGit, storeOf, throwAway, workbench } from "./store.ts";
 import { remove, type Step, statOf } from "./system.ts";
 import { changesIn, differences } from "./trees.ts";
 
 const REFS = "refs/subagent/";
+export const migratedNote = noteIn("migrated", Work);
 
 const refsUnder = (user: Git, prefix: string): Step<Map<string, string>> =>
   Effect.map(
@@ -84,7 +84,7 @@ const convert = Effect.fnUntraced(function* (
   const { changes, remarks } = folder
     ? yield* readChange(bench, paths, folder, keptFiles.map(rawName))
     : { changes: yield* differences(bench.git, base, yield* bytesOf(paths, tip)), remarks: NO_REMARKS };
-  const change = changes.length > 0 ? yield* storeChange(bench.git, changes) : null;
+  const change = changes.length > 0 ? yield* storeChange(bench, changes) : null;
   if (isApplied) return { state: "applied", ...paths, change, branch };
   if (branchName && !branch && !folder) return { state: "discarded", ...paths, change, branch };
   if (change) return { state: "saved", ...paths, folder, change, branch, remarks, conflicts: [] };
@@ -102,12 +102,9 @@ export const migrate = Effect.fn("Worktrees.migrate")(function* (
   const { root, prefix } = yield* locate(old.root);
   const path = old.path || join(home, createHash("sha256").update(`${old.branchName}`).digest("hex").slice(0, 8));
   const paths = { root, path, cwd: prefix || !old.cwd ? resolve(path, prefix) : old.cwd };
-  const note = join(storeOf(paths), "migrated");
   yield* attempt(() => mkdir(home, { recursive: true, mode: 0o700 }));
-  const work = statOf(note)
-    ? yield* attempt(async () => Schema.decodeUnknownSync(Work)(JSON.parse(await readFile(note, "utf8"))))
-    : yield* convert(paths, old);
-  if (statOf(storeOf(paths))) yield* attempt(() => writeFile(note, JSON.stringify(work)));
+  const work = (yield* migratedNote.read(paths)) ?? (yield* convert(paths, old));
+  if (statOf(storeOf(paths))) yield* migratedNote.write(paths, work);
   if (statOf(join(path, ".git"))?.isFile()) {
     const registration = yield* new Git(path).text(["rev-parse", "--absolute-git-dir"]);
     yield* Effect.forEach([join(path, ".git"), registration], remove);

@@ -3,7 +3,7 @@
 
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
-import { appendFile, cp, glob, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { appendFile, cp, glob, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { isAbsolute, join, resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import { attempt } from "../../services/schemas/errors.ts";
@@ -30,9 +30,13 @@ export const privateGit = (folder: string): Git =>
 export const withObjectsOf = (folder: string): Variables => ({
   GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(folder, ".git/objects")),
 });
+/** It is there until a new repository is on its first branch, so that half of one counts as none. */
+const UNFINISHED = ".git/unfinished";
 /** A link in the place of the git folder would lead our writes elsewhere. */
 export const hasRepository = (folder: string): boolean =>
-  !!statOf(join(folder, ".git"))?.isDirectory() && statOf(join(folder, ".git/HEAD")) !== undefined;
+  !!statOf(join(folder, ".git"))?.isDirectory() &&
+  !!statOf(join(folder, ".git/HEAD")) &&
+  !statOf(join(folder, UNFINISHED));
 
 /** A child starts on a branch, so that its commits can be found after it has checked out another. */
 export const newFirstBranch = (): string => `worktree-${randomUUID().slice(0, 8)}`;
@@ -68,6 +72,7 @@ export const refreshRefs = Effect.fnUntraced(function* (root: string, folder: st
       name !== current && commit !== has.get(name) && has.get(name) === given.get(name) && hasRoom(name),
   );
   const updates = moved.map(([name, commit]) => `update ${name} ${commit}\n`);
+  if (moved.length === 0) return;
   yield* child.run(["update-ref", "--no-deref", "--stdin"], Buffer.from(updates.join("")));
   yield* attempt(() => writeFile(usersRefsFile(folder), textOf(new Map([...given, ...moved]))));
 });
@@ -78,11 +83,12 @@ export const removeLocks = (folder: string): Step<void> =>
     for await (const name of glob(".git/{,refs/**/}*.lock", { cwd: folder })) await rm(join(folder, name));
   });
 
-export const putOnBranch = (child: Git, branch: string, commit: string): Step<unknown> =>
-  Effect.andThen(
-    child.run(["update-ref", `refs/heads/${branch}`, commit]),
-    child.run(["symbolic-ref", "HEAD", `refs/heads/${branch}`]),
-  );
+export const putOnBranch = Effect.fnUntraced(function* (child: Git, branch: string, snapshot: string, tip: string) {
+  const updates = `update ${SNAPSHOT_REF} ${snapshot}\nupdate refs/heads/${branch} ${tip}\n`;
+  yield* child.run(["update-ref", "--stdin"], Buffer.from(updates));
+  yield* child.run(["symbolic-ref", "HEAD", `refs/heads/${branch}`]);
+  yield* remove(join(child.cwd, UNFINISHED));
+});
 
 const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
 
@@ -112,11 +118,8 @@ const inheritConfig = Effect.fnUntraced(function* (user: Git, child: Git, moved:
 export const makeRepository = Effect.fnUntraced(function* (from: string, folder: string) {
   const [user, child, gitFolder] = [new Git(from), privateGit(folder), join(folder, ".git")];
   yield* remove(gitFolder);
-  yield* initBorrowing(user, gitFolder, { GIT_WORK_TREE: folder });
-  // If the user's checkout is a linked worktree, its own git folder goes over the common one.
-  const sources = [
-    ...new Set(yield* user.lines(["rev-parse", "--path-format=absolute", "--git-common-dir", "--git-dir"])),
-  ];
+  yield* attempt(() => mkdir(gitFolder).then(() => writeFile(join(folder, UNFINISHED), "")));
+  const sources = yield* initBorrowing(user, gitFolder, { GIT_WORK_TREE: folder });
   // A bare repository may have its checkouts inside it.
   const isUsable = (path: string): boolean =>
     existsSync(path) && isReadable(path, statSync(path)) && !existsSync(join(path, ".git"));
@@ -173,8 +176,7 @@ export const startRepository = (from: string, folder: string, head: string): Ste
     for (const name of checkedOut.map(readable))
       yield* startRepository(join(from, name), join(folder, name), yield* new Git(join(from, name)).find("HEAD"));
     const snapshot = yield* commitSnapshot(child, head);
-    yield* child.run(["update-ref", SNAPSHOT_REF, snapshot]);
-    yield* putOnBranch(child, newFirstBranch(), snapshot);
+    yield* putOnBranch(child, newFirstBranch(), snapshot, snapshot);
   });
 
 /** Makes git overlook what was copied in, whatever the child does to `.gitignore`. */

@@ -1,15 +1,15 @@
 // Stores a child's change and puts it on the branch, or says why its folder is kept without one.
 
 import { dirname, relative, sep } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import * as Effect from "effect/Effect";
-import * as Equal from "effect/Equal";
 import type * as Scope from "effect/Scope";
 import type { ChildError } from "../../services/schemas/errors.ts";
 import { pathsOf, type UnfinishedWork } from "../../services/schemas/work.ts";
 import type { Saved, SaveOptions } from "../../services/support/worktrees.ts";
 import { KEPT_BECAUSE } from "../../services/wording/work.ts";
 import { isInside, realPath } from "../system/files.ts";
-import { commitForUser, moveBranch, removeBranch } from "./branch.ts";
+import { commitForUser, currentBranch, moveBranch, removeBranch } from "./branch.ts";
 import { finishCatchUp, formerFolders } from "./catch-up.ts";
 import { MOST_NAMES, NO_REMARKS, named, readChange, storeChange } from "./change.ts";
 import { findQuotes } from "./drafts.ts";
@@ -29,8 +29,8 @@ import {
   workbench,
 } from "./store.ts";
 import { statOf } from "./system.ts";
-import { changesIn, type Difference, loadContents } from "./trees.ts";
-import { isSame, withIntendedLineEnds } from "./versions.ts";
+import { byName, changesIn, type Difference, differences, isAbsent, loadContents } from "./trees.ts";
+import { isSame, readVersion, withIntendedLineEnds } from "./versions.ts";
 import { writeFiles } from "./write-files.ts";
 
 const closeUnchanged = Effect.fnUntraced(function* (work: UnfinishedWork): Effect.fn.Return<Saved, ChildError> {
@@ -55,9 +55,11 @@ const restoreLineEnds = Effect.fnUntraced(function* (
     const { name, mode, before } = entry;
     const from = { mode, bytes: contentOf(entry) };
     const to = { mode, bytes: withIntendedLineEnds(contentOf(before), from.bytes) };
-    return isSame(from, to) ? [] : [{ name, source: name, from, to }];
+    // A file in which a draft was kept is different on the disk, and stays as it is.
+    return isSame(from, to) || !isSame(from, readVersion(onDisk(folder, name)))
+      ? []
+      : [{ name, source: name, from, to }];
   });
-  // A file that is not as it was read, such as one from which a draft was kept, stays as it is.
   return writes.length > 0 && (yield* Effect.isSuccess(writeFiles(folder, writes)));
 });
 
@@ -67,7 +69,8 @@ const saveFolder = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Saved, ChildError, Scope.Scope> {
   const { root, path } = work;
   if (!work.folder || !statOf(path)) {
-    if (!work.change) return yield* closeUnchanged(work);
+    // A save that found no change may have removed the store just before Pi was killed.
+    if (!work.change || !statOf(storeOf(work))) return yield* closeUnchanged(work);
     yield* throwAway(dirname(path), path);
     const saved = {
       ...pathsOf(work),
@@ -83,7 +86,8 @@ const saveFolder = Effect.fnUntraced(function* (
   const bench = yield* workbench(work);
   const { folder } = yield* finishCatchUp(bench, work, work.folder);
   const held = { ...pathsOf(work), folder, branch: work.branch };
-  const earlier = work.change ? yield* bench.git.records(["ls-tree", "-r", "--name-only", work.change.after]) : [];
+  const stored = work.change ? yield* differences(bench.git, work.change.before, work.change.after) : [];
+  const earlier = stored.filter((entry) => !isAbsent(entry)).map(({ name }) => name);
   // A later save is not told again what the child wrote.
   const patched =
     work.state === "saved"
@@ -117,9 +121,10 @@ const saveFolder = Effect.fnUntraced(function* (
     return Object.values(remarks).some(({ length }) => length > 0)
       ? keep(KEPT_BECAUSE.nothingToApply)
       : yield* closeUnchanged(work);
-  const change = yield* storeChange(bench.git, read.changes);
+  const isStored = isDeepStrictEqual(byName(stored), byName(read.changes));
+  const change = (isStored && work.change) || (yield* storeChange(bench, read.changes));
   const changes = yield* changesIn(bench.git, change);
-  if (work.state === "saved" && Equal.equals(work.change, change))
+  if (work.state === "saved" && isStored)
     return { work: { ...work, remarks: { ...remarks, notOnBranch: work.remarks.notOnBranch } }, changes };
 
   const saved = { ...held, state: "saved", change, conflicts: [] } as const;
@@ -127,7 +132,8 @@ const saveFolder = Effect.fnUntraced(function* (
   return yield* Effect.gen(function* () {
     const commits = history.commits.filter((commit) => commit !== history.snapshot);
     const git = bench.git.with(commits.length > 0 ? withObjectsOf(path) : {});
-    const quotes = yield* findQuotes(git, root, folder, read.tree, commits, yield* formerFolders(work));
+    const drafted = [...(read.hasDrafts ? [folder] : []), ...(yield* formerFolders(work))];
+    const quotes = yield* findQuotes(git, root, folder, read.tree, commits, drafted);
     const { commit, lacks } = yield* commitForUser(bench, work, folder.head, read.changes, {
       isPrivate: (entry) => read.isPrivate(entry) || quotes.has(entry.object),
       commits,
@@ -136,7 +142,7 @@ const saveFolder = Effect.fnUntraced(function* (
     const branch =
       commit === folder.head
         ? yield* removeBranch(root, work.branch)
-        : yield* moveBranch(root, work.branch, commit, history.branch, label);
+        : yield* moveBranch(work, commit, history.branch, label);
     return { work: { ...saved, branch, remarks: { ...remarks, notOnBranch: named(lacks) } }, changes };
   }).pipe(
     Effect.tapCause((cause) => Effect.logError("making a branch", cause)),
@@ -167,5 +173,9 @@ export const save = Effect.fn("Worktrees.save")(function* (
       },
       changes: [],
     });
-  return yield* saveFolder(work, options).pipe(Effect.catch(keep), Effect.tap(Effect.ignore(release(work))));
+  return yield* currentBranch(work).pipe(
+    Effect.flatMap((branch) => saveFolder({ ...work, branch }, options)),
+    Effect.catch(keep),
+    Effect.tap(Effect.ignore(release(work))),
+  );
 });

@@ -4,6 +4,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import * as Clock from "effect/Clock";
 import * as Effect from "effect/Effect";
+import * as Equal from "effect/Equal";
 import type * as Scope from "effect/Scope";
 import { attempt, ChildError } from "../../services/schemas/errors.ts";
 import type { OpenWork, Origin, Paths, UnfinishedWork } from "../../services/schemas/work.ts";
@@ -69,7 +70,7 @@ export const setUp = Effect.fn("Worktrees.setUp")(function* (
   const bench = yield* workbench(work);
   const earlier = work.folder
     ? yield* finishCatchUp(bench, work, work.folder).pipe(
-        Effect.tap(({ folder }) => (folder === work.folder ? Effect.void : onMoved({ ...work, folder }))),
+        Effect.tap(({ folder }) => (Equal.equals(folder, work.folder) ? Effect.void : onMoved({ ...work, folder }))),
         Effect.flatMap(({ folder }) => catchUp(bench, work, folder)),
         Effect.tap(({ folder }) => onMoved({ ...work, folder })),
         Effect.uninterruptible,
@@ -102,6 +103,7 @@ export const setUp = Effect.fn("Worktrees.setUp")(function* (
       cwd: path,
       env: { ...environment(), ...redirect(environment()), ...env },
       shell: true,
+      outlasts: true,
     }).pipe(
       Effect.mapError(
         (cause) => new ChildError({ message: `worktreeSetup (${command}) failed:\n${cause.message}`, cause }),

@@ -6,7 +6,6 @@ import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promise
 import { dirname, join } from "node:path";
 import * as Effect from "effect/Effect";
 import * as Fiber from "effect/Fiber";
-import * as Option from "effect/Option";
 import * as Schema from "effect/Schema";
 import type * as Scope from "effect/Scope";
 import * as Semaphore from "effect/Semaphore";
@@ -28,14 +27,18 @@ const emptyingTrash = Semaphore.makeUnsafe(1);
 export const storeOf = ({ path }: Pick<Paths, "path">): string => `${path}.git`;
 export const storeGit = (store: string): Git => new Git(store, { GIT_DIR: store });
 
-/** Makes a git folder that is empty but for the objects that it borrows from `user`. */
+/**
+ * Makes a git folder that is empty but for the objects that it borrows from `user`. Gives the user's git folder, which
+ * for a linked worktree is the common one and then its own.
+ */
 export const initBorrowing = Effect.fnUntraced(function* (user: Git, folder: string, env: Variables = {}) {
-  const query = ["rev-parse", "--show-object-format", "--path-format=absolute", "--git-path", "objects"];
-  const [format, objects = ""] = yield* user.lines(query);
+  const paths = ["--path-format=absolute", "--git-path", "objects", "--git-common-dir", "--git-dir"];
+  const [format, objects = "", ...gitFolders] = yield* user.lines(["rev-parse", "--show-object-format", ...paths]);
   const init = ["init", "--quiet", "--template=", `--object-format=${format}`];
   yield* new Git(dirname(folder), { GIT_DIR: folder, GIT_DEFAULT_REF_FORMAT: "files", ...env }).run(init);
   yield* attempt(() => writeFile(join(folder, "objects/info/alternates"), `${objects}\n`));
   yield* attempt(() => mkdir(join(folder, "info"), { recursive: true }));
+  return [...new Set(gitFolders)];
 });
 
 export const makeStore = Effect.fnUntraced(function* (root: string, store: string) {
@@ -83,7 +86,7 @@ export const removeWorktree = Effect.fnUntraced(function* ({ path }: Paths, keep
 const shrinkStore = (store: string): Step<unknown> =>
   attempt(async () => {
     const loose = (await readdir(join(store, "objects"))).filter((name) => name.length === 2);
-    const unneeded = [...loose.map((name) => `objects/${name}`), "index", "python", "catch-ups"];
+    const unneeded = [...loose.map((name) => `objects/${name}`), "index", "python", "catch-ups", "branch"];
     await Promise.all(unneeded.map((name) => rm(join(store, name), { recursive: true, force: true })));
   });
 
@@ -105,23 +108,37 @@ export const workbench = Effect.fnUntraced(function* (work: Paths) {
 });
 export type Workbench = Effect.Success<ReturnType<typeof workbench>>;
 
-const ownerFile = (work: Paths): string => join(storeOf(work), "owner");
+/** A small file in the store, for what must be known before the session's record has it. */
+export function noteIn<S extends Schema.Codec<unknown, unknown>>(name: string, schema: S) {
+  const fileOf = (work: Paths): string => join(storeOf(work), name);
+  return {
+    read: (work: Paths): Step<S["Type"] | undefined> =>
+      attempt(async () =>
+        statOf(fileOf(work))
+          ? Schema.decodeSync(Schema.fromJsonString(schema))(await readFile(fileOf(work), "utf8"))
+          : undefined,
+      ),
+    write: (work: Paths, value: S["Type"]): Step<void> =>
+      attempt(async () => {
+        await writeFile(`${fileOf(work)}.new`, JSON.stringify(value));
+        await rename(`${fileOf(work)}.new`, fileOf(work));
+      }),
+    remove: (work: Paths): Step<void> => remove(fileOf(work)),
+  };
+}
+
+const ownerNote = noteIn("owner", Owner);
 
 /** Two Pis can have one session open. Within one Pi, the Supervisor knows who works where. */
 export const requireUnused = Effect.fnUntraced(function* (work: Paths) {
-  const text = yield* Effect.option(attempt(() => readFile(ownerFile(work), "utf8")));
-  const owner = Option.flatMap(text, Schema.decodeUnknownOption(Schema.fromJsonString(Owner)));
-  if (Option.exists(owner, isRunningElsewhere))
-    return yield* fault(`another Pi has a subagent working in ${work.path}`);
+  const owner = yield* Effect.orElseSucceed(ownerNote.read(work), () => undefined);
+  if (owner && isRunningElsewhere(owner)) return yield* fault(`another Pi has a subagent working in ${work.path}`);
 });
 
 export const claim = (work: Paths): Step<void> =>
-  Effect.andThen(
-    requireUnused(work),
-    attempt(() => writeFile(ownerFile(work), JSON.stringify(thisProcess()))),
-  );
+  Effect.andThen(requireUnused(work), ownerNote.write(work, thisProcess()));
 
-export const release = (work: Paths): Step<void> => remove(ownerFile(work));
+export const release = ownerNote.remove;
 
 /**
  * Takes folders away in one step, so that none is ever found half deleted, and also deletes what a killed Pi left.
@@ -134,7 +151,9 @@ export const throwAway = Effect.fnUntraced(function* (home: string, ...paths: st
     for (const name of yield* attempt(() => readdir(home))) {
       const pid = Number(SCRATCH.exec(name)?.[1]);
       if (name.endsWith(TRASH) || (pid > 0 && isGone(pid)))
-        yield* Effect.catch(run("rm", ["-rf", join(home, name)], { cwd: home }), () => remove(join(home, name)));
+        yield* Effect.catch(run("rm", ["-rf", join(home, name)], { cwd: home, outlasts: true }), () =>
+          remove(join(home, name)),
+        );
     }
   });
   const emptying = yield* emptyTrash.pipe(emptyingTrash.withPermit, Effect.ignore, Effect.forkDetach);

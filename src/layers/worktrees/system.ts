@@ -9,7 +9,7 @@ import * as Result from "effect/Result";
 import { field } from "../../services/rules/field.ts";
 import { attempt, ChildError, messageOf } from "../../services/schemas/errors.ts";
 import { endWindowsTrees } from "../system/processes/windows.ts";
-import { launch } from "./launcher.ts";
+import { type Launch, launch } from "./launcher.ts";
 
 export type Step<A> = Effect.Effect<A, ChildError>;
 
@@ -63,6 +63,7 @@ function signalGroup(pid: number | undefined, signal: NodeJS.Signals): void {
 
 interface RunOptions extends Pick<SpawnOptions, "cwd" | "env" | "shell"> {
   readonly input?: Buffer | undefined;
+  readonly outlasts?: Launch["outlasts"];
   /** The exit codes up to this one are answers and not failures. */
   readonly highestAnswer?: number | undefined;
 }
@@ -80,7 +81,7 @@ export interface Exited {
 export const run = (
   program: string,
   args: ReadonlyArray<string>,
-  { input, highestAnswer = 0, ...options }: RunOptions,
+  { input, highestAnswer = 0, outlasts = false, ...options }: RunOptions,
 ): Step<Exited> =>
   Effect.callback<Exited, ChildError>((resume) => {
     const fail = (message: string, cause?: unknown): void => resume(Effect.fail(new ChildError({ message, cause })));
@@ -89,13 +90,17 @@ export const run = (
       program,
       args,
       input,
+      outlasts,
       options: { env: { ...process.env }, ...options, detached: !WINDOWS, windowsHide: true },
     };
     launch(request, (report) => {
       started.resolve(report.type === "started" ? report.pid : undefined);
       if (report.type !== "started") exited.resolve();
-      if (report.type === "failed")
+      if (report.type === "failed") {
+        // If the helper has died, the program may still be running.
+        void started.promise.then((pid) => signalGroup(pid, "SIGTERM"));
         fail(`${program} could not be run in ${options.cwd}: ${messageOf(report.error)}`, report.error);
+      }
       if (report.type !== "done") return;
       const { code, signal, output, tail } = report;
       if (code !== null && code <= highestAnswer) resume(Effect.succeed({ code, output, warnings: tail }));

@@ -1,10 +1,13 @@
 // Compares, builds and reads git trees.
 
+import { randomUUID } from "node:crypto";
 import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import { attempt } from "../../services/schemas/errors.ts";
 import type { Change, FileChange } from "../../services/schemas/work.ts";
 import { type Git, type RawName, readable } from "./git.ts";
+import type { Workbench } from "./store.ts";
 import { fault, inBatches, type Step } from "./system.ts";
 
 const PIECE_BYTES = 2 ** 16;
@@ -28,31 +31,26 @@ export interface Difference extends Entry {
 
 export const isAbsent = ({ mode }: Entry): boolean => mode === MODES.absent;
 
-export const differences = (git: Git, from: string, to: string): Step<Difference[]> =>
-  Effect.map(git.records(["diff-tree", "-r", "--no-renames", "--ignore-submodules=none", from, to]), (records) =>
-    records.flatMap((record, index) => {
-      if (index % 2 === 1) return [];
-      const [oldMode = "", mode = "", oldObject = "", object = ""] = record.slice(1).split(" ");
-      const name = records[index + 1] ?? "";
-      return [{ name, mode, object, before: { name, mode: oldMode, object: oldObject } }];
-    }),
-  );
+export const byName = (entries: ReadonlyArray<Difference>): Map<RawName, Difference> =>
+  new Map(entries.map((entry) => [entry.name, entry]));
+
+export const differences = Effect.fnUntraced(function* (git: Git, from: string, to: string) {
+  if (from === to) return [];
+  const records = yield* git.records(["diff-tree", "-r", "--no-renames", "--ignore-submodules=none", from, to]);
+  return records.flatMap((record, index): Difference[] => {
+    if (index % 2 === 1) return [];
+    const [oldMode = "", mode = "", oldObject = "", object = ""] = record.slice(1).split(" ");
+    const name = records[index + 1] ?? "";
+    return [{ name, mode, object, before: { name, mode: oldMode, object: oldObject } }];
+  });
+});
 
 /** The new name of each file that moved. */
-export const renames = (git: Git, from: string, to: string): Step<Map<RawName, RawName>> =>
-  Effect.map(
-    git.records([
-      "diff-tree",
-      "-r",
-      "--find-renames",
-      "--no-rename-empty",
-      "--diff-filter=R",
-      "--name-status",
-      from,
-      to,
-    ]),
-    (records) => new Map(records.flatMap((name, index) => (index % 3 === 1 ? [[name, records[index + 1] ?? ""]] : []))),
-  );
+export const renames = Effect.fnUntraced(function* (git: Git, from: string, to: string) {
+  const flags = ["-r", "--find-renames", "--no-rename-empty", "--diff-filter=R", "--name-status"];
+  const records = yield* git.records(["diff-tree", ...flags, from, to]);
+  return new Map(records.flatMap((name, index) => (index % 3 === 1 ? [[name, records[index + 1] ?? ""]] : [])));
+});
 
 /** The trimmed lines with a letter or digit that lead from one tree to another, or that `commits` add. */
 export const addedLines = Effect.fnUntraced(function* (
@@ -94,10 +92,25 @@ export const setEntries = (git: Git, entries: ReadonlyArray<Entry>): Step<unknow
     entries.map(({ name, mode, object }) => `${mode} ${object}\t${name}`),
   );
 
-/** A tree of these entries, on top of `base` if there is one. It overwrites the index of `git`. */
-export const treeOf = Effect.fnUntraced(function* (git: Git, entries: ReadonlyArray<Entry>, base = "--empty") {
+/** `base` with these entries in it. It overwrites the index of `git`. */
+export const treeOf = Effect.fnUntraced(function* (git: Git, entries: ReadonlyArray<Entry>, base: string) {
+  if (entries.length === 0) return base;
   yield* git.run(["read-tree", base]);
   yield* setEntries(git, entries);
+  return yield* git.text(["write-tree"]);
+});
+
+/** The store with an index that is still empty. */
+export const withNewIndex = ({ git, scratch }: Workbench): Git =>
+  git.with({ GIT_INDEX_FILE: join(scratch, randomUUID()) });
+
+/** A tree of nothing but those of the entries that are not absent. */
+export const treeOfOnly = Effect.fnUntraced(function* (bench: Workbench, entries: ReadonlyArray<Entry>) {
+  const git = withNewIndex(bench);
+  yield* setEntries(
+    git,
+    entries.filter((entry) => !isAbsent(entry)),
+  );
   return yield* git.text(["write-tree"]);
 });
 

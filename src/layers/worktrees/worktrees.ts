@@ -9,7 +9,7 @@ import { type ApplyOptions, Worktrees } from "../../services/support/worktrees.t
 import { removeBranch } from "./branch.ts";
 import { readable } from "./git.ts";
 import { mergeChange } from "./merge.ts";
-import { migrate, removeOldRefs } from "./migrate.ts";
+import { migrate, migratedNote, removeOldRefs } from "./migrate.ts";
 import { makePlanning } from "./plan.ts";
 import { save } from "./save.ts";
 import { joinFolder, setUp } from "./set-up.ts";
@@ -82,7 +82,7 @@ export const worktreesLayer = (home: string): Layer.Layer<Worktrees> =>
         yield* requireUnused(work);
         const hasCheckout = statOf(work.root) !== undefined;
         const branch = hasCheckout ? yield* removeBranch(work.root, work.branch) : null;
-        if (hasCheckout) yield* removeOldRefs(work);
+        if (hasCheckout && (yield* migratedNote.read(work))) yield* removeOldRefs(work);
         yield* removeWorktree(work, work.change !== null);
         return { state, ...pathsOf(work), change: work.change, branch };
       });

@@ -30,7 +30,7 @@ const Change = Schema.Struct({ before: Schema.String, after: Schema.String });
 export type Change = typeof Change.Type;
 
 /** A branch in the user's repository. While it is still at `commit`, the user has not touched it. */
-const Branch = Schema.Struct({ name: Schema.String, commit: Schema.String });
+export const Branch = Schema.Struct({ name: Schema.String, commit: Schema.String });
 export type Branch = typeof Branch.Type;
 
 /** What the list of changes does not show. */
