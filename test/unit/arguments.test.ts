@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect";
 import * as Schema from "effect/Schema";
 import { expect, it } from "vitest";
+import { normalizeArguments } from "../../src/services/rules/plan/arguments.ts";
 import { decodeCall, SpawnRequest } from "../../src/services/schemas/request.ts";
 
 const Wait = Schema.Struct({ ids: Schema.Array(Schema.String), timeoutMs: Schema.optionalKey(Schema.Natural) });
@@ -20,6 +21,7 @@ it.each([
   [{ maxTurns: "0", outputSchema: "{}" }, {}],
   [{ outputSchema: '{"type":"string","default":""}' }, { outputSchema: { type: "string", default: "" } }],
   [{ label: 7 }, { label: "7" }],
+  [{ isolation: "worktree" }, { worktree: true }],
   [
     { prompt: "", task: "Look", subagent_type: "Explore", description: "A look" },
     { prompt: "Look", agent: "Explore", label: "A look" },
@@ -45,9 +47,15 @@ it.each([
   [{ wake: "yes" }, /boolean.*wake/s],
   [{ maxTurns: "few" }, /number.*maxTurns/s],
   [{ outputSchema: "{broken" }, /object.*outputSchema/s],
+  [{ isolation: "remote" }, /"isolation"\. Valid/],
   [{ name: "x" }, /"name"\. Valid: prompt, label/],
   [{ agent: "scout", subagent_type: "worker" }, /"subagent_type"\. Valid/],
   [{ prompt: null }, /Missing.*prompt/s],
 ])("refuses %j, and says what is valid", (given, complaint) => {
   expect(() => decode(SpawnRequest, { prompt: "x", ...given })).toThrow(complaint);
+});
+
+it.each([true, false])("takes run_in_background: %s for the opposite of wait", (background) => {
+  const schema = { properties: { wait: { type: "boolean" } } };
+  expect(normalizeArguments({ run_in_background: background }, schema)).toEqual({ wait: !background });
 });

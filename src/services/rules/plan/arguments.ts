@@ -7,11 +7,13 @@ import { field } from "../field.ts";
 const ID_PARAMETERS: ReadonlyArray<string> = ["id", "ids", "on"];
 
 /** What skills that were written for other tools tell the model to pass. */
-const OTHER_NAMES: ReadonlyMap<string, string> = new Map([
-  ["description", "label"],
-  ["subagent_type", "agent"],
-  ["task", "prompt"],
-]);
+function translated(name: string, value: unknown): readonly [name: string, value: unknown] | undefined {
+  if (name === "description") return ["label", value];
+  if (name === "subagent_type") return ["agent", value];
+  if (name === "task") return ["prompt", value];
+  if (name === "isolation" && value === "worktree") return ["worktree", true];
+  return name === "run_in_background" && Predicate.isBoolean(value) ? ["wait", !value] : undefined;
+}
 
 /** `3` is short for `sa-3`. */
 export const fullId = (word: string): string => (/^\d+$/.test(word) ? `sa-${word}` : word.toLowerCase());
@@ -43,9 +45,9 @@ function convert(name: string, value: unknown, schema: unknown): unknown {
 export function normalizeArguments(input: unknown, { properties, required }: JsonSchema): unknown {
   const args = fromJsonText(input);
   if (!Predicate.isObject(args)) return args;
-  const normalized = Object.entries(args).flatMap(([written, given]) => {
-    const meant = OTHER_NAMES.get(written);
-    const name = meant && field(properties, meant) && !args[meant] ? meant : written;
+  const normalized = Object.entries(args).flatMap((written) => {
+    const meant = translated(...written);
+    const [name, given] = meant && field(properties, meant[0]) && !args[meant[0]] ? meant : written;
     const schema = field(properties, name);
     const value = field(schema, "type") === "string" ? given : fromJsonText(given);
     const isRequired = Array.isArray(required) && required.includes(name);
