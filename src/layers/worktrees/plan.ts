@@ -1,8 +1,9 @@
 // Takes the snapshot at the spawn, and gives a child's store a copy once the child has been accepted.
 
 import { randomUUID } from "node:crypto";
-import { copyFile, mkdir, readdir, rename } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { copyFileSync, linkSync, mkdirSync, renameSync } from "node:fs";
+import { mkdir, readdir } from "node:fs/promises";
+import { join, relative, resolve } from "node:path";
 import * as Effect from "effect/Effect";
 import * as RcMap from "effect/RcMap";
 import type * as Scope from "effect/Scope";
@@ -19,26 +20,31 @@ import {
 import { takeSnapshot } from "./files.ts";
 import { locate } from "./git.ts";
 import { requireUnused, scratchIn, storeOf } from "./store.ts";
-import { remove, statOf } from "./system.ts";
+import { inBatches, remove, statOf, tried } from "./system.ts";
 
 interface Snapshot {
   readonly origin: Origin;
   readonly store: string;
 }
 
-/** Each file arrives whole, because half an object that a kill had left would pass for the object from then on. */
-async function copyStore(from: string, to: string): Promise<void> {
-  await mkdir(to, { recursive: true, mode: 0o700 });
-  for (const entry of await readdir(from, { withFileTypes: true })) {
-    const [source, target] = [join(from, entry.name), join(to, entry.name)];
-    if (entry.isDirectory()) await copyStore(source, target);
-    else if (!(/objects.\w\w.\w+$/.test(target) && statOf(target))) {
+/**
+ * Each file arrives whole, because half an object that a kill had left would pass for the object from then on. Nothing
+ * writes into these files, so a hard link will do.
+ */
+const copyStore = Effect.fnUntraced(function* (from: string, to: string) {
+  const entries = yield* attempt(() => readdir(from, { recursive: true, withFileTypes: true }));
+  yield* attempt(() => mkdir(to, { recursive: true, mode: 0o700 }));
+  yield* inBatches(entries, (entry) => {
+    const source = join(entry.parentPath, entry.name);
+    const target = join(to, relative(from, source));
+    if (entry.isDirectory()) mkdirSync(target, { recursive: true });
+    else if (!tried(() => linkSync(source, target)) && !(/objects.\w\w.\w+$/.test(target) && statOf(target))) {
       const draft = join(to, `tmp_${randomUUID()}`);
-      await copyFile(source, draft);
-      await rename(draft, target);
+      copyFileSync(source, draft);
+      renameSync(draft, target);
     }
-  }
-}
+  });
+});
 
 /** `workingCopy` is held while the user's files are read, so that no snapshot sees half of an apply. */
 export const makePlanning = Effect.fnUntraced(function* (home: string, workingCopy: Semaphore.Semaphore) {
@@ -90,9 +96,7 @@ export const makePlanning = Effect.fnUntraced(function* (home: string, workingCo
     const [snapshot, store] = [planned.get(work), storeOf(work)];
     if (!snapshot) return;
     const isNew = !statOf(store);
-    yield* attempt(() => copyStore(snapshot, store)).pipe(
-      Effect.tapError(() => (isNew ? Effect.ignore(remove(store)) : Effect.void)),
-    );
+    yield* copyStore(snapshot, store).pipe(Effect.tapError(() => (isNew ? Effect.ignore(remove(store)) : Effect.void)));
   });
 
   return { plan, keep };
