@@ -173,21 +173,6 @@ it("converts the line ends of a file in which the child converted them, whoever 
   expect(repo.sh("cat alone both")).toBe("one\n2\n3\n4\n5\n6\none\n2\n3\n4\n5\nsix");
 });
 
-it("keeps the line ends of a file that the child rewrote with a file tool, unless they are all that it changed", async () => {
-  const repo = repository(
-    { rewritten: "a\r\nb\r\n", converted: "a\r\nb\r\n", drafted: "a\r\nb\r\nc\r\n" },
-    "printf 'draft\\r\\n' >> drafted",
-  );
-  const written = ["rewritten", "converted", "drafted"];
-  const { work, changes } = await repo.child(
-    "printf 'a\\nB\\n' > rewritten; printf 'a\\nb\\n' > converted; printf 'A\\nb\\nc\\n' > drafted",
-    { written },
-  );
-  expect(changes.at(-1)).toEqual({ path: "rewritten", added: 1, removed: 1 });
-  await repo.apply((await repo.save(work)).work);
-  expect(written.map((name) => read(repo.root, name))).toEqual(["a\r\nB\r\n", "a\nb\n", "A\r\nb\r\nc\r\ndraft\r\n"]);
-});
-
 it("applies what the child wrote or staged under a node_modules, and names its edit to a dependency", async () => {
   const repo = repository({ ".gitignore": "/node_modules/\n", "node_modules/a/index.js": "a" });
   const { work, changes } = await repo.child(

@@ -120,6 +120,21 @@ it("applies an ignored file that the child wrote, with the user's own edit in it
   ]);
 });
 
+it("keeps CRLF in a file that the child writes anew, unless it means to convert it", async () => {
+  const pi = await repositoryPi("in-process");
+  const names = ["rewritten", "converted", "edited"];
+  for (const name of names) pi.home.write(`project/${name}`, "a\r\nb\r\n");
+  const calls = [
+    ["write", { path: "rewritten", content: "a\nB\n" }],
+    ["write", { path: "converted", content: "a\nb\n" }],
+    ["edit", { path: "edited", edits: [{ oldText: "b", newText: "B" }] }],
+  ];
+  const convert = call("bash", { command: "sed -i 's/\\r//' edited" });
+  const { id } = await pi.run(pi.model.on("Rewrite", { calls }, convert, "Ok"), OPTIONS);
+  expect((await pi.tool("subagent_apply", { id })).changes.at(-1)).toEqual({ path: "rewritten", added: 1, removed: 1 });
+  expect(names.map((name) => pi.home.read(`project/${name}`))).toEqual(["a\r\nB\r\n", "a\nb\n", "a\nB\n"]);
+});
+
 it("a child whose Pi is killed while its work is being saved keeps its answer", async () => {
   const first = await repositoryPi("in-process");
   first.home.write("project/.git/info/attributes", "new.txt filter=slow");

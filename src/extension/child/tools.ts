@@ -17,6 +17,7 @@ import type { ChildEnvironment } from "../../services/support/child-code.ts";
 import { shellLimitText, TOOLS_LOADED } from "../../services/wording/child.ts";
 import { prepareInParent } from "./arguments.ts";
 import { createBoundedGrep } from "./grep.ts";
+import { keepLineEnds } from "./line-ends.ts";
 import { refuseStaleWrites } from "./stale-writes.ts";
 
 /** The MCP servers of a child's own extensions usually offer their tools through codemode, which few children have. */
@@ -40,6 +41,7 @@ export async function provideTools(pi: ExtensionAPI, environment: ChildEnvironme
   const register = (tool: ToolDefinition): void => {
     if (tool.name === "bash" && config.shell)
       pi.registerTool({ ...tool, description: `${tool.description}\n\n${shellLimitText(config.shell)}` });
+    else if (tool.name === "write" && config.worktreeOf !== undefined) pi.registerTool(keepLineEnds(tool));
     else
       pi.registerTool(checkFreshness && (tool.name === "write" || tool.name === "edit") ? checkFreshness(tool) : tool);
   };

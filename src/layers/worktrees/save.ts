@@ -16,51 +16,16 @@ import { findQuotes } from "./drafts.ts";
 import { cacheFinder } from "./files.ts";
 import { onDisk, rawName } from "./git.ts";
 import { isUnrelated, readHistory } from "./history.ts";
-import type { Write } from "./merge.ts";
 import { withObjectsOf } from "./repository.ts";
-import {
-  release,
-  removeWorktree,
-  requireUnused,
-  storeGit,
-  storeOf,
-  throwAway,
-  type Workbench,
-  workbench,
-} from "./store.ts";
+import { release, removeWorktree, requireUnused, storeGit, storeOf, throwAway, workbench } from "./store.ts";
 import { statOf } from "./system.ts";
-import { byName, changesIn, type Difference, differences, isAbsent, loadContents } from "./trees.ts";
-import { isSame, readVersion, withIntendedLineEnds } from "./versions.ts";
-import { writeFiles } from "./write-files.ts";
+import { byName, changesIn, differences, isAbsent } from "./trees.ts";
 
 const closeUnchanged = Effect.fnUntraced(function* (work: UnfinishedWork): Effect.fn.Return<Saved, ChildError> {
   const branch = yield* removeBranch(work.root, work.branch);
   const closed = work.state === "open" ? work.closed : null;
   yield* removeWorktree(work, !!closed?.change);
   return { work: closed ?? { state: "unchanged", ...pathsOf(work), change: null, branch }, changes: [] };
-});
-
-/** Gives the files that the child wrote with a file tool the line ends that they had, and says whether any needed that. */
-const restoreLineEnds = Effect.fnUntraced(function* (
-  { git }: Workbench,
-  folder: string,
-  written: ReadonlyArray<Difference>,
-) {
-  const edited = written.filter((entry) => [entry, entry.before].every(({ mode }) => mode.startsWith("100")));
-  const contentOf = yield* loadContents(
-    git,
-    edited.flatMap((entry) => [entry, entry.before]),
-  );
-  const writes = edited.flatMap((entry): Write[] => {
-    const { name, mode, before } = entry;
-    const from = { mode, bytes: contentOf(entry) };
-    const to = { mode, bytes: withIntendedLineEnds(contentOf(before), from.bytes) };
-    // A file in which a draft was kept is different on the disk, and stays as it is.
-    return isSame(from, to) || !isSame(from, readVersion(onDisk(folder, name)))
-      ? []
-      : [{ name, source: name, from, to }];
-  });
-  return writes.length > 0 && (yield* Effect.isSuccess(writeFiles(folder, writes)));
 });
 
 const saveFolder = Effect.fnUntraced(function* (
@@ -101,14 +66,7 @@ const saveFolder = Effect.fnUntraced(function* (
     .map((file) => rawName(relative(real, file).replaceAll(sep, "/")))
     .filter((name) => !/(^|\/)\.git(\/|$)/i.test(name));
   const reading = readChange(bench, work, folder, [...earlier, ...names, ...patched]);
-  const [first, history] = yield* Effect.all([reading, readHistory(path, folder.head)], { concurrency: 2 });
-  const byTool = new Set(names);
-  const isRestored = yield* restoreLineEnds(
-    bench,
-    path,
-    first.changes.filter(({ name }) => byTool.has(name)),
-  );
-  const read = isRestored ? yield* reading : first;
+  const [read, history] = yield* Effect.all([reading, readHistory(path, folder.head)], { concurrency: 2 });
   const remarks = { ...read.remarks, otherBranches: history.otherBranches.slice(0, MOST_NAMES) };
   const keep = (reason: string, more = remarks): Saved => ({
     work: { ...held, state: "kept", change: null, remarks: more, reason },

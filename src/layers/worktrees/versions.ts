@@ -59,10 +59,6 @@ function isConverted(old: Buffer, next: Buffer): boolean {
   return hasLf !== hasCrlf && old.includes("\r\n") !== hasCrlf && !linesOf(old).isDisjointFrom(linesOf(next));
 }
 
-/** A model that writes a whole file ends its lines with LF, and means no conversion unless it changes nothing else. */
-export const withIntendedLineEnds = (old: Buffer, written: Buffer): Buffer =>
-  withLf(old).equals(withLf(written)) ? written : withLineEndsOf(old, written);
-
 /** Merges as the `merge` attribute says. Gives no bytes where that allows no merge, or a file is binary. */
 export const mergeBytes = Effect.fnUntraced(function* (
   scratch: string,
