@@ -132,6 +132,18 @@ describe("a draft", () => {
     expect(read(repo.root, "file.txt")).toBe("original\nchild\nDRAFT edit\n");
   });
 
+  it.each(["git switch -qc fix main", "git revert --no-edit HEAD"])(
+    "that is a new file or a new mode is not overwritten after %s",
+    async (script) => {
+      const repo = repository({ tool: "", edited: "" }, `${DRAFTS}; chmod +x tool edited`);
+      const { work } = await repo.child(`${script}; echo child | tee draft.txt edited`);
+      expect((await repo.merge(work, { markers: true })).conflicts).toEqual(["draft.txt"]);
+      expect(repo.sh("grep -v '^[<=>]' draft.txt; cat edited; stat -c %A tool edited | cut -c 4")).toBe(
+        "child\nDRAFT untracked\nchild\nx\nx",
+      );
+    },
+  );
+
   it("stays off the branch when its lines are copied, also for one commit, but lines that anyone has do not", async () => {
     const common = "import everything from 'somewhere'";
     const repo = repository({ common: `${common}\n` }, `${DRAFTS}; cat common >> draft.txt; echo else >> draft.txt`);

@@ -73,11 +73,13 @@ function merge(name, ...versions) {
 }
 
 /** The child's version of a file, but with the user's draft where the child has only taken that away. */
-function withDraft(name, committed, base, theirs, wasReset) {
+function withDraft(name, committed, base, found, wasReset) {
+  const losesMode = committed?.kind === "file" && base?.kind === "program" && found?.kind === "file";
+  const theirs = losesMode ? { ...found, kind: "program" } : found;
   if (committed?.content === base?.content) return theirs;
   if (committed?.content === theirs?.content) return base;
   if (!base || base.content === theirs?.content) return theirs;
-  if (!TEXTS.includes(name) || !theirs) return committed && wasReset(name) ? base : theirs;
+  if (!TEXTS.includes(name) || !theirs) return wasReset(name) ? base : theirs;
   const [old, draft, now] = [committed, base, theirs].map(({ content }) => slotsOf(content));
   // A child that has left one part of a draft has seen the others.
   if (range(3).some((slot) => old[slot] !== draft[slot] && now[slot] === draft[slot]) && !wasReset(name)) return theirs;
@@ -163,7 +165,7 @@ it.each(range(Number(process.env.SEEDS ?? 30)).slice(Number(process.env.FIRST_SE
     const wasReset = (NAME) =>
       sh(
         open.path,
-        `git merge-base --is-ancestor snapshot HEAD && test "$(git rev-parse -q --verify ":$NAME")" != $(git rev-parse "$HEAD:$NAME") || echo yes`,
+        `git merge-base --is-ancestor snapshot HEAD && test "$(git rev-parse -q --verify ":0:$NAME")" != "$(git rev-parse -q --verify "$HEAD:$NAME")" || echo yes`,
         { NAME, HEAD: open.folder.head },
       );
     const names = [

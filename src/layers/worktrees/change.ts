@@ -78,6 +78,24 @@ export const readFolder = Effect.fnUntraced(function* (
   return { files, tree, leftOut: [...leftOut, ...patched, ...caches.filter(isModules)] };
 });
 
+/** A file was reset if the child has left the snapshot behind, or its index has the file as the user's `HEAD` does. */
+const resetFinder = Effect.fnUntraced(function* (child: Git, index: Effect.Success<ReturnType<typeof listIndex>>) {
+  const lacksSnapshot = yield* Effect.cached(
+    Effect.isFailure(child.run(["merge-base", "--is-ancestor", SNAPSHOT_REF, "HEAD"])),
+  );
+  const [names, staged] = [
+    new Set(index.names),
+    new Set(index.entries.map((entry) => entry.slice(entry.indexOf(" ") + 1))),
+  ];
+  return Effect.fnUntraced(function* (committed: Entry) {
+    const { name, object } = committed;
+    if (staged.has(`${object} 0\t${name}`) || (yield* lacksSnapshot)) return true;
+    // An ignored file, or one in a submodule, never was in the index.
+    const inSnapshot = child.run(["cat-file", "-e", `${SNAPSHOT_REF}:${readable(name)}`]);
+    return isAbsent(committed) && !names.has(name) && (yield* Effect.isSuccess(inSnapshot));
+  });
+});
+
 export const readChange = Effect.fnUntraced(function* (
   bench: Workbench,
   work: Paths,
@@ -88,12 +106,7 @@ export const readChange = Effect.fnUntraced(function* (
   const child = hasRepository(work.path) ? privateGit(work.path) : undefined;
   const index = child && (yield* listIndex(child));
   const { files, tree, leftOut } = yield* readFolder(work, folder.base, written, index?.names);
-  const lacksSnapshot = yield* Effect.cached(
-    child ? Effect.isFailure(child.run(["merge-base", "--is-ancestor", SNAPSHOT_REF, "HEAD"])) : Effect.succeed(false),
-  );
-  const staged = new Set(index?.entries.map((entry) => entry.slice(entry.indexOf(" ") + 1)));
-  const wasReset = ({ name, object }: Entry): Effect.Effect<boolean> =>
-    staged.has(`${object} 0\t${name}`) ? Effect.succeed(true) : lacksSnapshot;
+  const wasReset = child && index ? yield* resetFinder(child, index) : () => Effect.succeed(false);
   const all = yield* differences(git, folder.base, tree);
   // `git clean` removes a copy of `.env`, and a test run may change one. Neither is meant for the user's own.
   const copies = new Set(

@@ -15,6 +15,7 @@ import {
   differences,
   type Entry,
   isAbsent,
+  isFile,
   loadContents,
   MODES,
   renames,
@@ -27,7 +28,7 @@ const SHORTEST_QUOTE = 12;
 /** Git's search slows down with each line. Those beyond this many count as the drafts' own. */
 const MOST_LINES_SEARCHED = 500;
 
-/** Says whether git may have put this committed version in the place of a draft. */
+/** Says whether git may have put this committed version, or its absence, in the place of a draft. */
 type WasReset = (committed: Entry) => Effect.Effect<boolean>;
 
 /** A file with uncommitted work that the child has changed. `now` has another name if the child moved it. */
@@ -82,6 +83,10 @@ const redoDraft = Effect.fnUntraced(function* (
   return (yield* mergeBytes(bench.scratch, options, name, "set", [committed, theirs, draft])).bytes ?? draft;
 });
 
+/** Whether a change brings back the committed mode of a file that the user has made a program, or the reverse. */
+const undoesMode = ({ mode, before }: Difference, uncommitted: Difference | undefined): boolean =>
+  mode !== before.mode && mode === uncommitted?.before.mode && isFile(before) && isFile(uncommitted.before);
+
 const isEmptyFile = (object: string): boolean => ["sha1", "sha256"].some((kind) => hash(kind, "blob 0\0") === object);
 
 /** Tells the entries that must stay out of the user's repository: a draft, a copy of one, or a file of a submodule. */
@@ -106,11 +111,17 @@ export const keepDrafts = Effect.fnUntraced(function* (
   const { git } = bench;
   const uncommitted = byName(all.length > 0 ? yield* differences(git, folder.head, folder.base) : []);
   const changes = byName(all);
+  const draftsKept: RawName[] = [];
+  for (const change of all.filter((change) => undoesMode(change, uncommitted.get(change.name)))) {
+    draftsKept.push(change.name);
+    if (change.object === change.before.object) changes.delete(change.name);
+    else changes.set(change.name, { ...change, mode: change.before.mode });
+  }
   const drafted = yield* followMoves(
     git,
     folder,
     tree,
-    all.filter(({ name }) => uncommitted.has(name)),
+    [...changes.values()].filter(({ name }) => uncommitted.has(name)),
     changes,
   );
   const contentOf = yield* loadContents(
@@ -118,7 +129,6 @@ export const keepDrafts = Effect.fnUntraced(function* (
     drafted.flatMap(({ before, now }) => [before, now]),
   );
   const movedLines = yield* Effect.cached(linesOfTheChild(git, folder, tree));
-  const draftsKept: RawName[] = [];
   const withDraft = new Set<RawName>();
   for (const { before, now } of drafted) {
     const { name } = before;
@@ -133,12 +143,16 @@ export const keepDrafts = Effect.fnUntraced(function* (
     withDraft.add(name).add(now.name);
 
     const [draft, theirs] = [contentOf(before), contentOf(now)];
-    const isUnseen = !!isTracked && !draft.equals(theirs) && (yield* wasReset({ ...inHead, name: now.name }));
+    const isUnseen =
+      !!inHead &&
+      (isTracked || now.name === name) &&
+      !draft.equals(theirs) &&
+      (yield* wasReset({ ...inHead, name: now.name }));
     const hasLines =
-      committed && [before, now].every((entry) => entry.mode.startsWith("100") && !isBinary(contentOf(entry)));
+      (isTracked || isUnseen) && [before, now].every((entry) => isFile(entry) && !isBinary(contentOf(entry)));
     const whole = isCommitted(now) || (isUnseen && !isAbsent(before)) ? draft : theirs;
     const bytes = hasLines
-      ? yield* redoDraft(bench, root, name, [committed, draft, theirs], yield* movedLines, isUnseen)
+      ? yield* redoDraft(bench, root, name, [committed ?? Buffer.of(), draft, theirs], yield* movedLines, isUnseen)
       : whole;
     if (bytes.equals(theirs) && !isMovedBack && (hasLines || !isCommitted(now))) continue;
 

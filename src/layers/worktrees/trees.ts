@@ -31,6 +31,8 @@ export interface Difference extends Entry {
 
 export const isAbsent = ({ mode }: Entry): boolean => mode === MODES.absent;
 
+export const isFile = ({ mode }: Entry): boolean => mode === MODES.file || mode === MODES.program;
+
 export const byName = (entries: ReadonlyArray<Difference>): Map<RawName, Difference> =>
   new Map(entries.map((entry) => [entry.name, entry]));
 
