@@ -13,6 +13,11 @@ it("gives a program its input and Pi's variables, and gives back its bytes", asy
   await expect(Effect.runPromise(run("no-such-program", [], { cwd: tmpdir() }))).rejects.toThrow("ENOENT");
 });
 
+it("tells the log which git command failed, and none of its arguments", async () => {
+  const failing = run("git", ["-c", "a.b=c", "merge-file", "--secret"], { cwd: tmpdir() });
+  expect((await Effect.runPromise(Effect.flip(failing))).cause.code).toBe("git merge-file ended with 129");
+});
+
 it("a program whose helper dies has failed, and the next one gets a new helper", async () => {
   const helper = Number((await sh("echo $PPID")).output);
   expect(helper).not.toBe(process.pid);

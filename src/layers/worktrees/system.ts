@@ -61,6 +61,12 @@ function signalGroup(pid: number | undefined, signal: NodeJS.Signals): void {
   }
 }
 
+/** The log leaves messages out, since they may quote a file. It has an error's `code`, so that says what failed. */
+function loggable(program: string, args: ReadonlyArray<string>, ending: number | string | null): Error {
+  const command = program === "git" ? `git ${args.find((arg) => /^[a-z][a-z-]*$/.test(arg))}` : "a command";
+  return Object.assign(new Error(), { code: `${command} ended with ${ending}` });
+}
+
 interface RunOptions extends Pick<SpawnOptions, "cwd" | "env" | "shell"> {
   readonly input?: Buffer | undefined;
   readonly outlasts?: Launch["outlasts"];
@@ -104,7 +110,7 @@ export const run = (
       if (report.type !== "done") return;
       const { code, signal, output, tail } = report;
       if (code !== null && code <= highestAnswer) resume(Effect.succeed({ code, output, warnings: tail }));
-      else fail(tail.trim() || `${program} ended with ${code ?? signal}`);
+      else fail(tail.trim() || `${program} ended with ${code ?? signal}`, loggable(program, args, code ?? signal));
     });
 
     const send = (signal: NodeJS.Signals): Effect.Effect<void> =>
