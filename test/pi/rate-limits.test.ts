@@ -47,11 +47,22 @@ it("a spent quota fails at once, and the work goes on with another model", async
   expect((await pi.ended("sa-4")).event).toBe("completed");
 });
 
+/** Limits for each minute, in words that Pi takes for a spent quota: Groq's, and Vertex's. */
+const MINUTE_LIMITS = {
+  "openai-completions":
+    "Rate limit reached on tokens per minute (TPM). Upgrade at https://console.groq.com/settings/billing",
+  google: "Quota exceeded for aiplatform.googleapis.com/online_prediction_requests_per_base_model",
+};
+
 it.each(PROVIDERS)("a limit, an overload and a dropped connection are waited out on $name", async (provider) => {
   // Without Pi's own retries, only ours can get the answer.
   const pi = await freshPiOn(provider, { settings: { retry: { enabled: false } } });
   const headers = { "retry-after": "0" };
-  const setbacks = [{ drops: true }, { status: 429, headers }, { status: 529, headers }];
+  const setbacks = [
+    { drops: true },
+    { status: 429, headers, text: MINUTE_LIMITS[provider.name] },
+    { status: 529, headers },
+  ];
   const subagents = setbacks.map((step, at) => ({ prompt: pi.model.on(`Work ${at}`, step, "Done.") }));
   const { results } = await pi.tool("subagent_batch", { subagents, wait: true });
   expect(results.map(({ result, error }) => result ?? error)).toEqual(["Done.", "Done.", "Done."]);

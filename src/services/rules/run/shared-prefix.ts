@@ -7,8 +7,8 @@ import { field } from "../field.ts";
 /** About 4,000 tokens. Less than that is not worth a delay, and some models do not cache it at all. */
 const WORTH_SHARING_CHARACTERS = 16_000;
 
-const textOf = (messages: ReadonlyArray<unknown>): string =>
-  JSON.stringify(messages, (key, value) => (key === "timestamp" ? undefined : value));
+const textOf = (messages: Context["messages"]): string =>
+  JSON.stringify(messages.map(({ timestamp: _, ...sent }) => sent));
 
 const ifLarge = (text: string): string | undefined => (text.length >= WORTH_SHARING_CHARACTERS ? text : undefined);
 
