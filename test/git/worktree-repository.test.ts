@@ -144,6 +144,20 @@ describe("a draft", () => {
     },
   );
 
+  it("that only changed line ends, or deleted a file, is not undone by a reset and an edit", async () => {
+    const files = { left: "a\nb\n", edited: "a\nb\n", deleted: "a\nb\n" };
+    const repo = repository(files, "sed -i 's/$/\\r/' left edited; rm deleted");
+    const { work } = await repo.child("git reset -q --hard HEAD~1; sed -i s/b/child/ edited deleted");
+    expect(work.remarks.draftsKept).toEqual(["edited", "left"]);
+    expect((await repo.merge(work, { markers: true })).conflicts).toEqual(["deleted"]);
+    const after = filesOf(repo.root);
+    expect([after.left.content, after.edited.content, after.deleted]).toEqual([
+      "a\r\nb\r\n",
+      "a\r\nchild\r\n",
+      undefined,
+    ]);
+  });
+
   it("stays off the branch when its lines are copied, also for one commit, but lines that anyone has do not", async () => {
     const common = "import everything from 'somewhere'";
     const repo = repository({ common: `${common}\n` }, `${DRAFTS}; cat common >> draft.txt; echo else >> draft.txt`);

@@ -178,9 +178,21 @@ it.each(range(Number(process.env.SEEDS ?? 30)).slice(Number(process.env.FIRST_SE
       ".gitattributes",
       "out/report",
     ];
+    // A file that the user deleted and a reset brought back is the committed one, which the child has then edited.
+    const isRevived = (name) =>
+      !base[name] &&
+      committed[name] &&
+      theirs[name] &&
+      theirs[name].content !== committed[name].content &&
+      wasReset(name);
     const merged = names.map((name) => [
       name,
-      merge(name, base[name], ours[name], withDraft(name, committed[name], base[name], theirs[name], wasReset)),
+      merge(
+        name,
+        isRevived(name) ? committed[name] : base[name],
+        ours[name],
+        withDraft(name, committed[name], base[name], theirs[name], wasReset),
+      ),
     ]);
     const conflicts = merged.filter(([, file]) => file === CONFLICT).map(([name]) => name);
 

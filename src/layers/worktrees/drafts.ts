@@ -21,7 +21,7 @@ import {
   renames,
   treeOf,
 } from "./trees.ts";
-import { CHILD_LABEL, isBinary, mergeBytes, USER_LABEL, withLf } from "./versions.ts";
+import { CHILD_LABEL, isBinary, mergeBytes, USER_LABEL, withLf, withLineEndsOf } from "./versions.ts";
 
 /** Less text than this, such as `return None`, is the same by chance. */
 const SHORTEST_QUOTE = 12;
@@ -63,6 +63,10 @@ const linesOfTheChild = Effect.fnUntraced(function* (git: Git, { head, base }: F
 /** A filter or line ends make a file's bytes differ from the commit's also where the user has changed nothing. */
 const asCheckedOut = (root: string, name: RawName, { object }: Entry): Step<Buffer> =>
   Effect.map(new Git(root).run(["cat-file", "--filters", `--path=${readable(name)}`, object]), ({ output }) => output);
+
+/** Whether `git status` would show these bytes as a change to the committed file. */
+const differsForGit = (root: string, { name, object }: Entry, bytes: Buffer): Step<boolean> =>
+  Effect.map(new Git(root).text(["hash-object", `--path=${readable(name)}`, "--stdin"], bytes), (id) => id !== object);
 
 /**
  * The child's text with the parts of the draft that it only took away. A child that could no longer see the draft
@@ -139,10 +143,27 @@ export const keepDrafts = Effect.fnUntraced(function* (
     const committed = isTracked ? yield* asCheckedOut(root, name, inHead) : undefined;
     const isCommitted = (entry: Entry): boolean =>
       committed ? !isAbsent(entry) && withLf(committed).equals(withLf(contentOf(entry))) : isAbsent(entry);
-    if (isCommitted(before) && !isMovedBack) continue;
+    const [draft, theirs] = [contentOf(before), contentOf(now)];
+    const keep = Effect.fnUntraced(function* (kept: Difference, bytes: Buffer) {
+      draftsKept.push(name);
+      changes.delete(now.name);
+      if (kept.name === name && bytes.equals(draft)) changes.delete(name);
+      else changes.set(kept.name, { ...kept, object: yield* git.text(["hash-object", "-w", "--stdin"], bytes) });
+    });
+    if (isCommitted(before) && !isMovedBack) {
+      // The user may have changed only the line ends.
+      const ended = isTracked && isFile(now) ? withLineEndsOf(draft, theirs) : theirs;
+      if (
+        isTracked &&
+        !ended.equals(theirs) &&
+        (yield* wasReset(inHead)) &&
+        (yield* differsForGit(root, inHead, draft))
+      )
+        yield* keep(now, ended);
+      continue;
+    }
     withDraft.add(name).add(now.name);
 
-    const [draft, theirs] = [contentOf(before), contentOf(now)];
     const isUnseen =
       !!inHead &&
       (isTracked || now.name === name) &&
@@ -154,13 +175,11 @@ export const keepDrafts = Effect.fnUntraced(function* (
     const bytes = hasLines
       ? yield* redoDraft(bench, root, name, [committed ?? Buffer.of(), draft, theirs], yield* movedLines, isUnseen)
       : whole;
-    if (bytes.equals(theirs) && !isMovedBack && (hasLines || !isCommitted(now))) continue;
-
-    draftsKept.push(name);
-    changes.delete(now.name);
-    const kept = isMovedBack ? { ...now, name, before } : now;
-    if (kept.name === name && bytes.equals(draft)) changes.delete(name);
-    else changes.set(kept.name, { ...kept, object: yield* git.text(["hash-object", "-w", "--stdin"], bytes) });
+    if (!bytes.equals(theirs) || isMovedBack || (!hasLines && isCommitted(now)))
+      yield* keep(isMovedBack ? { ...now, name, before } : now, bytes);
+    // A reset has brought back a file that the user deleted. The child's edit to it conflicts with that.
+    else if (isUnseen && isTracked && isAbsent(before) && changes.has(name))
+      changes.set(name, { ...now, before: inHead });
   }
   const isPrivate = privacyRule(uncommitted, withDraft);
   return { changes: [...changes.values()], draftsKept, isPrivate, hasDrafts: uncommitted.size > 0 };

@@ -46,7 +46,7 @@ const replaced = (bytes: Buffer, pattern: RegExp, by: string): Buffer =>
 export const withLf = (bytes: Buffer): Buffer => replaced(bytes, /\r\n/g, "\n");
 
 /** `bytes` with the line ends of `model`, if all of its lines end alike. */
-function withLineEndsOf(model: Buffer, bytes: Buffer): Buffer {
+export function withLineEndsOf(model: Buffer, bytes: Buffer): Buffer {
   if (!model.includes("\n") || isBinary(model)) return bytes;
   if (!model.includes("\r\n")) return withLf(bytes);
   return /(?<!\r)\n/.test(model.toString("latin1")) ? bytes : replaced(bytes, /\r?\n/g, "\r\n");
