@@ -8,6 +8,7 @@ import * as Scope from "effect/Scope";
 import { clear } from "../../src/extension/operations/records.ts";
 import { diffWork } from "../../src/extension/operations/work.ts";
 import { tasksOf } from "../../src/services/rules/delivery/inbox.ts";
+import { refuse } from "../../src/services/schemas/errors.ts";
 import { idsOf } from "../../src/services/schemas/record.ts";
 import { reopened } from "../../src/services/schemas/work.ts";
 import { pass, startCore } from "../support/core.ts";
@@ -50,6 +51,17 @@ it.effect("work that is being applied is neither applied again nor given to a ch
       expect((yield* Effect.flip(refused)).message).toContain("being applied or discarded");
     yield* Scope.close(applying, Exit.void);
     expect(yield* continuing).toBe("sa-2");
+  }),
+);
+
+it.effect("a snapshot is kept only once a stored record names it, and a child whose snapshot is lost fails", () =>
+  Effect.gen(function* () {
+    const entries = [];
+    const keep = () => Effect.fail(refuse(`No room after ${entries.map(({ data }) => data.event)}.`));
+    const core = yield* startCore({ entries, worktrees: { ...worktrees, keep } });
+    const { outcome } = yield* core.ledger.get(yield* core.spawn({ work, canWrite: true }));
+    expect(outcome).toMatchObject({ state: "failed", stage: "worktree", error: "No room after accepted." });
+    expect(core.seen.opened).toEqual([]);
   }),
 );
 

@@ -112,7 +112,7 @@ export const SupervisorLive = Layer.effect(
 
     const crashed = Effect.fnUntraced(function* (
       { record, stage }: Job,
-      cause: Cause.Cause<ChildError>,
+      cause: Cause.Cause<ChildError | Refusal>,
     ): Effect.fn.Return<Outcome> {
       yield* Effect.logError(`${record.id}: ${stage}`, cause);
       const message = messageOf(Cause.squash(cause));
@@ -217,7 +217,6 @@ export const SupervisorLive = Layer.effect(
             );
           if (plan.work && held.has(plan.work.path))
             return yield* refuse("Its work is being applied or discarded. Try again.");
-          if (plan.work && !plan.joins) yield* worktrees.keep(plan.work);
           yield* slots.resize(plan.maxConcurrent);
           const { id, path } = yield* transcripts.create(plan, yield* ledger.nextNumber);
           const { facts, canWrite } = plan;
@@ -233,6 +232,13 @@ export const SupervisorLive = Layer.effect(
           });
           const job: Job = { record, plan, after, verdict: Deferred.makeUnsafe(), earlyMessages: [], stage: "queue" };
           jobs.set(id, job);
+          // The record comes first. If Pi were killed with a store that no record names, nothing would remove it.
+          if (plan.work && !plan.joins)
+            yield* Effect.catchCause(worktrees.keep(plan.work), (cause) =>
+              Effect.flatMap(crashed({ ...job, stage: "worktree" }, cause), (outcome) =>
+                Deferred.succeed(job.verdict, outcome),
+              ),
+            );
           const forget = Effect.sync(() => jobs.delete(id));
           yield* FiberMap.run(fibers, id, Effect.ensuring(superviseToTheEnd(job), forget));
           return yield* ledger.get(id);

@@ -62,6 +62,7 @@ export class Worktrees extends Context.Service<
      * with that work in the same folder. Closing the scope leaves nothing of a plan that was not kept.
      */
     plan(cwd: string, earlier: Work | null): Effect.Effect<OpenWork, Refusal, Scope.Scope>;
+    /** Makes the snapshot last. Call it once a record names the work, so that what a kill leaves is found again. */
     keep(planned: OpenWork): Effect.Effect<void, Refusal>;
     /** Makes the folder, or merges the snapshot into the one that is there. */
     setUp(work: OpenWork, options: SetUpOptions): Effect.Effect<Ready, ChildError>;
