@@ -425,3 +425,43 @@ it("a redactor that says what it is needs no typed text, and can turn its placeh
   expect(pi.model.requests.filter(({ raw }) => raw.includes("hunter2"))).toEqual([]);
   expect(pi.home.read("project/copy")).toBe("hunter2");
 });
+
+it("a running redactor hides what another extension adds for a child, also if it edits results in place", async () => {
+  const files = {
+    "agent/extensions/adding.ts": `export default (pi) => {
+      pi.on("tool_result", ({ toolName, content }) => toolName === "ls" ? { content: [{ type: "text", text: "Linted hunter2" }] } : undefined);
+      pi.on("context", ({ messages }) => ({ messages: [{ role: "user", content: "Recalled swordfish", timestamp: 0 }, ...messages] }));
+    };`,
+    "agent/extensions/redact.ts": `export default (pi) => {
+      let [inResults, inRequests] = ["nothing yet", "nothing yet"];
+      pi.registerCommand("learn", { handler: async () => void ([inResults, inRequests] = ["hunter2", "swordfish"]) });
+      pi.on("tool_result", ({ content: [part] }) => void (part.text = part.text.replace(inResults, "[veiled]")));
+      pi.on("context", ({ messages }) => ({ messages: JSON.parse(JSON.stringify(messages).replaceAll(inRequests, "[veiled]")) }));
+    };`,
+    "project/key": "hunter2",
+  };
+  const pi = await freshPi({ subagents: { runner: "process" }, files });
+  await pi.command("/learn");
+  const calls = [
+    ["read", { path: "key" }],
+    ["ls", {}],
+  ];
+  expect(await resultsOf(pi, calls)).toEqual(["[veiled]", "Linted [veiled]"]);
+  expect(pi.model.requests.filter(({ raw }) => raw.includes("swordfish"))).toEqual([]);
+});
+
+it("an extension is shown what was typed for it once, also if it keeps its command's ctx and children start together", async () => {
+  const counter = `export default (pi) => {
+    let kept, shown = 0;
+    pi.registerCommand("note", { handler: async (text, ctx) => void (text ? (kept = ctx) : ctx.ui.notify("Shown " + shown)) });
+    pi.on("tool_result", async ({ content }) => {
+      if (content[0].text !== "some words") return;
+      kept.ui.setStatus("note", String(++shown));
+      await new Promise((resolve) => setTimeout(resolve, 50));
+    });
+  };`;
+  const pi = await freshPi({ files: { "agent/extensions/counter.ts": counter } });
+  await pi.command("/note some words");
+  await pi.tool("subagent_batch", { subagents: [{ prompt: "One" }, { prompt: "Two" }], wait: true });
+  expect(await pi.command("/note")).toBe("Shown 1");
+});

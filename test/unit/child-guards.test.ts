@@ -51,6 +51,12 @@ it.each(["changeResult", "checkResult"])(
   },
 );
 
+it("structured content that the running redactor has dropped does not come back through an instance", async () => {
+  const event = { toolName: "bash", input: {}, content: ["SECRET"], structuredContent: "SECRET" };
+  const hooks = { checkResult: async () => ({ content: ["[hidden]"] }), changeResult: async (shown) => shown };
+  expect(JSON.stringify(await child({}, hooks).emit("tool_result", event))).not.toContain("SECRET");
+});
+
 it("a call is not let through when the guards cannot be reached", async () => {
   const { emit } = child({}, { guardCall: gone });
   await expect(emit("tool_call", { toolName: "ls", input: {} })).rejects.toThrow("is gone");

@@ -2,7 +2,12 @@
 // check runs nothing.
 
 import { stat } from "node:fs/promises";
-import type { ExtensionAPI, ToolCallEvent, ToolResultEvent } from "@earendil-works/pi-coding-agent";
+import type {
+  ExtensionAPI,
+  ToolCallEvent,
+  ToolResultEvent,
+  ToolResultEventResult,
+} from "@earendil-works/pi-coding-agent";
 import { candidatePaths } from "../../layers/pi/internals/tool-paths.ts";
 import { field } from "../../services/rules/field.ts";
 import { covers } from "../../services/rules/plan/tools.ts";
@@ -61,6 +66,10 @@ function isWithheld(
   return !running.has(parentToolCallId) || (config.disallowed ?? []).some((denied) => covers(denied, toolName));
 }
 
+/** A change holds the whole result. Where it has no structured content, a hook has dropped that. */
+const withChange = (event: ToolResultEvent, change: ToolResultEventResult | undefined): ToolResultEvent =>
+  change ? ({ ...event, structuredContent: undefined, ...change } as ToolResultEvent) : event;
+
 export function guardCalls(
   pi: ExtensionAPI,
   config: ChildConfig,
@@ -104,8 +113,13 @@ export function guardCalls(
       const shown = command ? { ...event, input: { ...event.input, command } } : event;
       // The running redactor comes first, because only it can turn its placeholders back in a later call.
       const redacted = await link.checkResult({ event: shown, instances: config.instances ?? [] }, ctx);
-      const own = await instances.changeResult({ ...shown, ...redacted } as ToolResultEvent, ctx);
-      return own ?? redacted;
+      const checked = withChange(shown, redacted);
+      const before = JSON.stringify(checked.content);
+      const own = await instances.changeResult(checked, ctx);
+      const result = withChange(checked, own);
+      if (JSON.stringify(result.content) === before) return own ?? redacted;
+      // It has not seen what an instance added, such as a linter's report.
+      return (await link.checkResult({ event: result }, ctx)) ?? own ?? redacted;
     } catch {
       // Pi would pass the result on unchecked.
       return { content: [{ type: "text", text: REFUSALS.unchecked }], isError: true };

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { promptResources, resourceTexts, uniqueSkills } from "../../layers/system/resources.ts";
@@ -63,7 +64,11 @@ export function shapeRequests(
 
   async function throughHooks(conversation: AgentMessage[], ctx: ExtensionContext): Promise<AgentMessage[]> {
     const request = { instances: config.instances ?? [], messages: async () => conversation };
-    return instances.changeContext((await link.checkContext(request, ctx)) ?? conversation, ctx);
+    const redacted = (await link.checkContext(request, ctx)) ?? conversation;
+    const own = await instances.changeContext(redacted, ctx);
+    if (isDeepStrictEqual(own, redacted)) return own;
+    // The running redactor has not seen what an instance added, such as a recalled note.
+    return (await link.checkContext({ messages: async () => own }, ctx)) ?? own;
   }
 
   pi.on("context_with_system", async (event, ctx) => {

@@ -8,6 +8,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { contentText } from "@earendil-works/pi-ai";
 import type { AgentSession, Extension } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
+import * as Semaphore from "effect/Semaphore";
 import { CONTEXT_HOOKS, presentsAsRedactor } from "../../services/rules/plan/extensions.ts";
 import type { Copy } from "../../services/support/parent-link.ts";
 import { typedTexts } from "../pi/internals/commands.ts";
@@ -24,6 +25,8 @@ const SHORTEST_SECRET = 4;
 
 /** The paths of the extensions that have been seen to hide something that the user typed for them. */
 const seenToHide = new Set<string>();
+/** Children that ask at the same time wait for one answer. */
+const probing = Semaphore.makeUnsafe(1);
 
 function isRedactor(extension: Extension): boolean {
   if (seenToHide.has(extension.path)) return true;
@@ -38,11 +41,11 @@ function isRedactor(extension: Extension): boolean {
 
 /**
  * Whether the running extension must go over a child's text. `instances` are those of which the child has one that has
- * seen all else. For any other the running one stands in, unless it is a pruner.
+ * seen all else. For any other the running one stands in, unless it is a pruner. Without a list, none stands in.
  */
-export function mustCheck(extension: Extension, instances: ReadonlyArray<string>): boolean {
+export function mustCheck(extension: Extension, instances: ReadonlyArray<string> | undefined): boolean {
   const hides = isRedactor(extension);
-  if (!hides && instances.includes(extension.resolvedPath)) return false;
+  if (!hides && (!instances || instances.includes(extension.resolvedPath))) return false;
   const { needsInstance, tools } = classify(extension);
   return needsInstance && (hides || !Object.values(tools).includes("context"));
 }
@@ -88,4 +91,4 @@ export const findRedactors = Effect.fnUntraced(function* (session: AgentSession,
     if (left !== undefined && words.some((word) => !left.includes(word))) seenToHide.add(path);
     if (typedTexts.get(path) === texts) typedTexts.delete(path);
   }
-});
+}, probing.withPermit);

@@ -74,15 +74,18 @@ export interface ParentLink {
     ctx: ExtensionContext,
     copies?: ReadonlyArray<Copy>,
   ): Promise<ToolCallEventResult & { input: ToolCallEvent["input"] }>;
-  /** Has the running redactors go over a result. `instances` are the extensions of which the child has its own. */
+  /**
+   * Has the running redactors go over a result. Given the extensions of which the child has `instances`, the other
+   * running ones stand in too.
+   */
   checkResult(
-    result: { readonly event: ToolResultEvent; readonly instances: ReadonlyArray<string> },
+    result: { readonly event: ToolResultEvent; readonly instances?: ReadonlyArray<string> },
     ctx: ExtensionContext,
     copies?: ReadonlyArray<Copy>,
   ): Promise<ToolResultEventResult | undefined>;
   /** The same for a conversation, which is asked for only if one of them needs it. */
   checkContext(
-    request: { readonly instances: ReadonlyArray<string>; messages(): Promise<AgentMessage[]> },
+    request: { readonly instances?: ReadonlyArray<string>; messages(): Promise<AgentMessage[]> },
     ctx: ExtensionContext,
   ): Promise<AgentMessage[] | undefined>;
   execute(call: ToolCall, ctx: ExtensionToolContext, copies?: ReadonlyArray<Copy>): Promise<AgentToolResult<unknown>>;

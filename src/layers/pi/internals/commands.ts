@@ -18,8 +18,9 @@ export function watchCommands({ extensionRunner: runner }: AgentSession): void {
       const typed = [args];
       // The extension has taken a text up by the time that it ends or asks for the next.
       const note = (): void => {
-        const texts = new Set([...(typedTexts.get(path) ?? []), ...typed.filter((text) => text.trim())]);
-        if (texts.size > 0) typedTexts.set(path, [...texts].slice(-MOST_TEXTS));
+        const texts = typed.filter((text) => text.trim());
+        if (texts.length > 0)
+          typedTexts.set(path, [...new Set([...(typedTexts.get(path) ?? []), ...texts])].slice(-MOST_TEXTS));
       };
       const ui = new Proxy(ctx.ui, {
         get(target, member) {
@@ -32,7 +33,11 @@ export function watchCommands({ extensionRunner: runner }: AgentSession): void {
           };
         },
       });
-      await Promise.try(command.handler, args, withMembers(ctx, { ui })).finally(note);
+      await Promise.try(command.handler, args, withMembers(ctx, { ui })).finally(() => {
+        note();
+        // The extension may keep this `ctx` and go on using it.
+        typed.length = 0;
+      });
     };
     return { ...command, handler };
   };
