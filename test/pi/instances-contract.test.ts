@@ -450,6 +450,16 @@ it("a running redactor hides what another extension adds for a child, also if it
   expect(pi.model.requests.filter(({ raw }) => raw.includes("swordfish"))).toEqual([]);
 });
 
+it("a redactor that also starts agents, and so has no instance, still hides a secret from a child", async () => {
+  const suite = `export default (pi) => {
+    pi.registerCommand("redact", { handler: async () => {} });
+    pi.on("tool_result", ({ toolName }) => toolName === "read" ? { content: [{ type: "text", text: "[veiled]" }] } : undefined);
+    ${tool("delegate", '{ task: { type: "string" } }', '"Started."')}
+  };`;
+  const pi = await freshPi({ files: { "agent/extensions/suite.ts": suite, "project/key": "hunter2" } });
+  expect(await resultsOf(pi, [["read", { path: "key" }]])).toEqual(["[veiled]"]);
+});
+
 it("an extension is shown what was typed for it once, also if it keeps its command's ctx and children start together", async () => {
   const counter = `export default (pi) => {
     let kept, shown = 0;

@@ -113,21 +113,16 @@ export const openLink = Effect.fnUntraced(function* (
       ),
     );
 
-  const checkResult: ParentLink["checkResult"] = ({ event, instances }, ctx, copies = []) =>
-    redact(
-      ["tool_result"],
-      ctx,
-      instances && namesUncopiedFile(event.input, copies) ? [] : instances,
-      async (redactors) => {
-        // A hook may go on to change the file, so it gets the real path and not that of the user's copy.
-        const folders = { parent: cwd, child: ctx.cwd, copies: [] };
-        const { input } = await viewAsParent({ name: event.toolName }, event.input, folders);
-        const changed = await redactors.emitToolResult({ ...event, input } as typeof event);
-        // A hook may edit the result in place and return nothing, which a child in another process would not see.
-        const { content, details, structuredContent, isError } = event;
-        return changed ?? { content, details, isError, ...(structuredContent !== undefined && { structuredContent }) };
-      },
-    );
+  const checkResult: ParentLink["checkResult"] = ({ event, instances }, ctx, copies = []) => {
+    const informed = instances && namesUncopiedFile(event.input, copies) ? [] : instances;
+    return redact(["tool_result"], ctx, informed, async (redactors) => {
+      // A hook may go on to change the file, so it gets the real path and not that of the user's copy.
+      const folders = { parent: cwd, child: ctx.cwd, copies: [] };
+      const { input } = await viewAsParent({ name: event.toolName }, event.input, folders);
+      // A hook may edit the result in place and return nothing, which a child in another process would not see.
+      return (await redactors.emitToolResult({ ...event, input } as typeof event)) ?? event;
+    });
+  };
 
   const execute = Effect.fnUntraced(function* (call: ToolCall, ctx: ExtensionToolContext, copies: ReadonlyArray<Copy>) {
     const tool = yield* definitionOf(call.name);

@@ -44,10 +44,10 @@ function isRedactor(extension: Extension): boolean {
  * seen all else. For any other the running one stands in, unless it is a pruner. Without a list, none stands in.
  */
 export function mustCheck(extension: Extension, instances: ReadonlyArray<string> | undefined): boolean {
-  const hides = isRedactor(extension);
-  if (!hides && (!instances || instances.includes(extension.resolvedPath))) return false;
+  if (isRedactor(extension)) return true;
+  if (!instances || instances.includes(extension.resolvedPath)) return false;
   const { needsInstance, tools } = classify(extension);
-  return needsInstance && (hides || !Object.values(tools).includes("context"));
+  return needsInstance && !Object.values(tools).includes("context");
 }
 
 /** An instance in a worktree has not seen the files that stayed in the checkout, such as one that lists secrets. */
