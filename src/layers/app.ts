@@ -52,7 +52,7 @@ export const CoreLive: Layer.Layer<
 );
 
 /** The services that the extension makes from what Pi gives it. */
-export interface FromPi {
+interface FromPi {
   readonly port: Port["Service"];
   readonly session: PiSession["Service"];
   readonly lineage: Lineage["Service"];

@@ -30,7 +30,7 @@ const UNSETTLED = "unsettled";
 /** After a change has come up by itself, the keys that act on it need a pause of this length. That stops a held key. */
 const PAUSE_MS = 300;
 
-export interface ReviewHost extends ControlsHost {
+interface ReviewHost extends ControlsHost {
   records(): ReadonlyArray<Subagent>;
   height(): number;
   /** The diff, or why there is none. */

@@ -5,7 +5,7 @@ import { fit, type Hint, hints, type Paint, rule } from "./format.ts";
 import { otherSessionLine } from "./reports.ts";
 import { safeLine } from "./safe-text.ts";
 
-export interface SessionListHost {
+interface SessionListHost {
   sessions(): ReadonlyArray<OtherSession>;
   height(): number;
   open(session: OtherSession): void;

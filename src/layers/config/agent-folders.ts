@@ -32,7 +32,7 @@ function markdownFiles(folder: string, seen: Set<string>): string[] {
   }
 }
 
-export interface AgentRoots {
+interface AgentRoots {
   /** This package's own folder. */
   readonly own: string;
   /** The trusted projects and the installed packages. In both, later ones win. */

@@ -6,7 +6,7 @@ import { ParentActivity } from "../../services/support/parent-activity.ts";
 
 const DELAY_SECONDS = [2, 4, 8, 16, 32, 60, 120, 120, 120, 120];
 
-export interface FailedWakes {
+interface FailedWakes {
   /** A turn was started for these children. */
   given(ids: ReadonlyArray<string>): Effect.Effect<void>;
   /** Whether a child's wake failed, and it is time to give it again. It joins another wake before its time too. */

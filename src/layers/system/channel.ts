@@ -9,7 +9,7 @@ export interface Endpoint {
   onClose(listener: () => void): void;
 }
 
-export type Packet =
+type Packet =
   | { readonly call: number; readonly target: string | number; readonly args: string }
   | { readonly reply: number; readonly value?: string; readonly error?: string }
   | { readonly abort: number };

@@ -25,7 +25,7 @@ export interface Folders {
   readonly copies: ReadonlyArray<Copy>;
 }
 
-export interface ParentView {
+interface ParentView {
   readonly input: Input;
   /** The child's own input, with the changes that the guards made to the one that they were shown. */
   carryOver(judged: Input): Input;

@@ -18,7 +18,7 @@ import type { Resources, Skill } from "../../services/schemas/resources.ts";
 import { contextFileText, skillText } from "../../services/wording/child.ts";
 
 /** What Pi puts into a system prompt. */
-export interface PromptResources {
+interface PromptResources {
   readonly contextFiles: ReturnType<typeof loadProjectContextFiles>;
   readonly skills: PiSkill[];
 }

@@ -10,7 +10,7 @@ const RETRY_AFTER = "250 millis";
 const LAST_TRIES = "1300 millis";
 
 /** Tries the writes at once. One that fails holds back those after it, and all are tried again until they hold. */
-export type WriteQueue<E> = (...writes: ReadonlyArray<Effect.Effect<void, E>>) => Effect.Effect<void>;
+type WriteQueue<E> = (...writes: ReadonlyArray<Effect.Effect<void, E>>) => Effect.Effect<void>;
 
 /** Closing the scope gives the writes that are left their last tries. */
 export const makeWriteQueue = Effect.fnUntraced(function* <E>(

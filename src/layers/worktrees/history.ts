@@ -26,7 +26,7 @@ import {
   setEntries,
 } from "./trees.ts";
 
-export interface History {
+interface History {
   /** The commits from the user's `HEAD` to the child's, oldest first. There are none if the child has left that line. */
   readonly commits: ReadonlyArray<string>;
   /** The commit of the user's that its own start from. There is none if the child began a history of its own. */

@@ -7,7 +7,7 @@ import type { Finished } from "../schemas/record.ts";
 import type { Owner } from "../schemas/stored.ts";
 
 /** Who is on the other side of this session: a person, nobody (print and JSON mode), or the agent that spawned it. */
-export type Audience = "human" | "nobody" | "parent";
+type Audience = "human" | "nobody" | "parent";
 
 /** This session's file, which another Pi may have added to, or the file that it was forked from. */
 export type SessionFile = "own" | "origin";

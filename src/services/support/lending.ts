@@ -8,7 +8,7 @@ import type { ChildError, Refusal } from "../schemas/errors.ts";
 import type { Copy, ParentLink } from "./parent-link.ts";
 
 /** What the user's extensions can give a child now. */
-export interface Lendable {
+interface Lendable {
   readonly tools: ParentTools;
   readonly extensions: ReadonlyArray<LentExtension>;
   /** The paths of those that `excludeExtensions` keeps from children. */

@@ -8,7 +8,7 @@ import type { Finished, Subagent } from "../schemas/record.ts";
 import type { SpawnRequest } from "../schemas/request.ts";
 import type { Sender } from "../wording/child.ts";
 
-export interface Continuation {
+interface Continuation {
   /** Empty to go on with the task as it stands. */
   readonly message: string;
   readonly model?: string | undefined;

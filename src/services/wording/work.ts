@@ -52,7 +52,7 @@ export function workSentences(id: string, work: Work): string[] {
 
 const MOST_FILES_NAMED = 8;
 
-export function changeSummary(changes: ReadonlyArray<FileChange>, mostNamed = MOST_FILES_NAMED): string {
+function changeSummary(changes: ReadonlyArray<FileChange>, mostNamed = MOST_FILES_NAMED): string {
   const named = listSome(
     changes.map((change) => `${quote(change.path)} ${lineCounts([change])}`),
     mostNamed,

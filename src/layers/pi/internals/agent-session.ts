@@ -24,7 +24,7 @@ export function findAgentSession(pi: ExtensionAPI): AgentSession | undefined {
   return found;
 }
 
-export interface ReloadWatcher {
+interface ReloadWatcher {
   before(): Promise<void>;
   after(): Promise<void>;
 }

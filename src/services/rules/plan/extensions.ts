@@ -16,7 +16,7 @@ export const CONTEXT_HOOKS: ReadonlyArray<string> = ["context", "context_with_sy
  */
 export type ToolKind = "borrowed" | "own" | "context" | "never";
 
-export interface ToolDescription {
+interface ToolDescription {
   readonly name: string;
   readonly description: string;
   readonly parameters: unknown;

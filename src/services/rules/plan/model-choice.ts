@@ -5,7 +5,7 @@ import type { Thinking } from "../../schemas/record.ts";
 import { listSome, nearest, quote } from "../text.ts";
 import { findModel, fullName, type ModelName } from "./models.ts";
 
-export interface ModelChoiceInput<M extends ModelName> {
+interface ModelChoiceInput<M extends ModelName> {
   /** The model that the call names. */
   readonly asked: string | undefined;
   readonly askedThinking: Thinking | undefined;
@@ -24,7 +24,7 @@ export interface ModelChoiceInput<M extends ModelName> {
   readonly scope: ReadonlyArray<M>;
 }
 
-export interface ModelChoice<M extends ModelName> {
+interface ModelChoice<M extends ModelName> {
   readonly model: M;
   readonly thinking: Thinking;
   readonly notes: ReadonlyArray<string>;

@@ -22,7 +22,7 @@ export const isIndirect = ({ exposure }: { readonly exposure?: string }): boolea
   exposure === "codemode" || exposure === "deferred";
 
 /** One tool of the parent, as Pi lists it. */
-export interface ToolFacts {
+interface ToolFacts {
   readonly name: string;
   /** The extension that brings it. Pi's own tools have none. */
   readonly source: string | undefined;

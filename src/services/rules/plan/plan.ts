@@ -22,7 +22,7 @@ import { BUILT_IN_PROFILES } from "./tools.ts";
 const ROOM_TO_WORK = 16_384;
 
 /** A plan but for its worktree, which is only made for a request that has passed every check. */
-export type Decision = (work: OpenWork | null) => Plan;
+type Decision = (work: OpenWork | null) => Plan;
 
 /** Going on without a restriction that could not be read would give the child more than the user meant. */
 function unreadRestriction(request: SpawnRequest, { configuration, agent }: PlanInputs): string | undefined {

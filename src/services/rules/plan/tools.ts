@@ -43,7 +43,7 @@ export interface Grant {
   readonly shell: ShellLimit;
 }
 
-export interface GrantRequest {
+interface GrantRequest {
   /** The profile that the call names. */
   readonly profile: string | undefined;
   readonly agent: Agent | undefined;
