@@ -1,4 +1,5 @@
 import { copyFileSync, linkSync, readFileSync, writeFileSync } from "node:fs";
+import * as Effect from "effect/Effect";
 import { expect, it, vi } from "vitest";
 import { read, repository } from "../support/repository.ts";
 
@@ -23,4 +24,17 @@ it("a continuation that is cut short while its snapshot is stored does not spoil
   vi.mocked(copyFileSync).mockReset();
   const { path } = await repo.open({ earlier: work });
   expect([read(path, "new"), read(path, "result")]).toEqual(["draft\n", "work\n"]);
+});
+
+it("work that is on record when Pi is killed, but whose snapshot was not kept, is saved and can go on", async () => {
+  const repo = repository({}, "echo draft > new");
+  const cutShort = async (earlier) =>
+    repo.save(await Effect.runPromise(Effect.scoped(repo.service.plan(repo.root, earlier))));
+  const first = await cutShort(null);
+  expect([first.work.state, repo.left()]).toEqual(["unchanged", []]);
+  const { work } = await repo.child("echo work > result", { earlier: first.work });
+  repo.sh("echo more >> new");
+  const next = await repo.child("echo more >> result", { earlier: (await cutShort(work)).work });
+  await repo.apply(next.work);
+  expect([read(repo.root, "new"), read(repo.root, "result")]).toEqual(["draft\nmore\n", "work\nmore\n"]);
 });
