@@ -475,3 +475,32 @@ it("an extension is shown what was typed for it once, also if it keeps its comma
   await pi.tool("subagent_batch", { subagents: [{ prompt: "One" }, { prompt: "Two" }], wait: true });
   expect(await pi.command("/note")).toBe("Shown 1");
 });
+
+it("looking for redactors neither costs the agent a one-time note nor tells it what else was typed", async () => {
+  const queued = (command, hook, change) => `export default (pi) => {
+    let waiting;
+    pi.registerCommand("${command}", { handler: async (text) => void (waiting = text) });
+    pi.on("${hook}", ({ messages, content }) => { const text = waiting; waiting = undefined; if (text) return ${change}; });
+  };`;
+  const files = {
+    "agent/extensions/a.ts": queued(
+      "btw",
+      "context",
+      '{ messages: [...messages, { role: "user", content: text, timestamp: 0 }] }',
+    ),
+    "agent/extensions/b.ts": queued(
+      "token",
+      "tool_result",
+      '{ content: [{ type: "text", text: content[0].text + " Signed in." }] }',
+    ),
+  };
+  const pi = await freshPi({ files });
+  await pi.say("Hello");
+  for (const command of ["/btw Use the blue theme", "/token hunter2", "/subagent-spawn Look"])
+    await pi.command(command);
+  await pi.ended("sa-1");
+  await pi.say("Next");
+  const { said, raw } = pi.model.parentRequests().at(-1);
+  expect(said).toEqual(["Hello", "Next", "Use the blue theme", "Signed in."]);
+  expect(raw).not.toContain("hunter2");
+});

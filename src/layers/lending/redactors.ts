@@ -14,6 +14,7 @@ import type { Copy } from "../../services/support/parent-link.ts";
 import { typedTexts } from "../pi/internals/commands.ts";
 import { contextOf } from "../pi/internals/contexts.ts";
 import type { Dispatcher } from "../pi/internals/handlers.ts";
+import { asParent } from "../pi/internals/redirect.ts";
 import { isInside } from "../system/files.ts";
 import { inWorktree } from "../system/parent-view.ts";
 import type { Borrowing } from "./borrowing.ts";
@@ -21,7 +22,7 @@ import { classify, namesOf } from "./extensions.ts";
 
 const HOOKS = ["tool_result", ...CONTEXT_HOOKS];
 /** A shorter word may be anywhere in a message by chance. */
-const SHORTEST_SECRET = 4;
+const longWordsIn = (texts: ReadonlyArray<string>): string[] => texts.flatMap((text) => text.match(/\S{4,}/g) ?? []);
 
 /** The paths of the extensions that have been seen to hide something that the user typed for them. */
 const seenToHide = new Set<string>();
@@ -58,37 +59,57 @@ export const namesUncopiedFile = (input: Record<string, unknown>, copies: Readon
       : JSON.stringify(input).includes(root),
   );
 
-/** What an extension's hooks leave of a text that a command has printed. */
-async function whatIsLeft(text: string, hooks: Dispatcher, conversation: ReadonlyArray<AgentMessage>): Promise<string> {
+const textsOf = (message: AgentMessage): string[] =>
+  "content" in message && message.role !== "system" ? [contentText(message.content)] : [];
+
+/** Shows hooks a text as a command's output. Gives what they leave of it, and all else that they would have sent. */
+async function probe(
+  text: string,
+  hooks: Dispatcher,
+  conversation: ReadonlyArray<AgentMessage>,
+): Promise<{ readonly left: string; readonly rest: Set<string> }> {
   const call = { toolCallId: "subagent-probe", toolName: "bash", isError: false } as const;
   const printed = [{ type: "text", text } as const];
-  const changed = await hooks.emitToolResult({
+  const event = {
     ...call,
     type: "tool_result",
     details: undefined,
     input: { command: "true" },
     content: printed,
-  });
-  const content = changed?.content ?? printed;
+  } as const;
+  const content = (await hooks.emitToolResult(event))?.content ?? printed;
   // It comes after the user's own conversation, so a hook that follows that one does not lose its place.
   const message = { ...call, role: "toolResult", content, timestamp: Date.now() } as AgentMessage;
   const sent = await hooks.emitContext([...conversation, message]);
   const found = sent.findLast((one) => one.role === "toolResult" && one.toolCallId === call.toolCallId);
-  return found && "content" in found ? contentText(found.content) : text;
+  const [left = text] = found ? textsOf(found) : [];
+  const others = sent.filter((one) => one !== found).flatMap(textsOf);
+  return { left, rest: new Set([...others, left.replace(text, "").trim()]) };
 }
 
-/** Finds the redactors whose names do not say so, by showing each extension once what the user has typed for it. */
+async function hides(texts: ReadonlyArray<string>, hooks: Dispatcher, session: AgentSession): Promise<boolean> {
+  const conversation = [...session.messages];
+  const first = await probe(texts.join("\n"), hooks, conversation);
+  if (longWordsIn(texts).some((word) => !first.left.includes(word))) return true;
+  const added = first.rest.difference(new Set([...conversation.flatMap(textsOf), ""]));
+  if (added.size === 0) return false;
+  // What a hook adds only once, such as a note that the user has queued, was meant for the agent.
+  const again = await probe(texts.join("\n"), hooks, conversation);
+  const content = [...added.difference(again.rest)].join("\n\n");
+  const note = { customType: "extension_message", content, display: false };
+  if (content) await asParent(() => session.sendCustomMessage(note, { deliverAs: "nextTurn" }));
+  return false;
+}
+
+/** Finds the redactors whose names do not say so, by showing each extension what the user has typed for it. */
 export const findRedactors = Effect.fnUntraced(function* (session: AgentSession, borrowing: Borrowing) {
   for (const [path, texts] of [...typedTexts]) {
-    const words = texts.flatMap((text) => text.split(/\s+/)).filter(({ length }) => length >= SHORTEST_SECRET);
-    const left = yield* borrowing.guard(
-      HOOKS,
-      contextOf(session),
-      (hooks) => whatIsLeft(texts.join("\n"), hooks, session.messages),
-      (extension) =>
-        extension.path === path && words.length > 0 && !isRedactor(extension) && classify(extension).needsInstance,
-    );
-    if (left !== undefined && words.some((word) => !left.includes(word))) seenToHide.add(path);
+    const isUnknown = (extension: Extension): boolean =>
+      extension.path === path && !isRedactor(extension) && classify(extension).needsInstance;
+    const isHidden =
+      longWordsIn(texts).length > 0 &&
+      (yield* borrowing.guard(HOOKS, contextOf(session), (hooks) => hides(texts, hooks, session), isUnknown));
+    if (isHidden) seenToHide.add(path);
     if (typedTexts.get(path) === texts) typedTexts.delete(path);
   }
 }, probing.withPermit);
