@@ -49,7 +49,7 @@ export const movedPath = (path: string, moved: ReadonlyArray<Pair>): string | un
 
 /** A text in which the paths that lead into those folders lead into their counterparts. */
 export const movedText = (text: string, moved: ReadonlyArray<Pair>): string => {
-  const folders = moved.map(({ from }) => from.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|");
+  const folders = moved.map(({ from }) => RegExp.escape(from)).join("|");
   return text.replace(new RegExp(`(${folders})(?![\\w.-])`, "g"), (found) => movedPath(found, moved) ?? found);
 };
 

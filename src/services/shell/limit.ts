@@ -42,6 +42,6 @@ export const ruleOf = (prefix: string): string =>
 /** Whether a command, given as its words, starts with an entry of `prefixes`. */
 export function startsWith(words: ReadonlyArray<string>, prefix: string): boolean {
   const isWhole = prefix.endsWith(END);
-  const pattern = (isWhole ? ruleOf(prefix) : prefix).replace(/[\\^$.+?()[\]{}|]/g, "\\$&").replaceAll("*", ".*");
+  const pattern = (isWhole ? ruleOf(prefix) : prefix).split("*").map(RegExp.escape).join(".*");
   return new RegExp(`^${pattern}${isWhole ? "$" : "( |$)"}`, "s").test(words.join(" "));
 }

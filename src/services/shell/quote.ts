@@ -13,7 +13,7 @@ export function withFolderReplaced(command: string, from: string, to: string): s
       ? folder.replaceAll("'", `'\\''`)
       : folder.replace(part.startsWith('"') ? /[$`"\\]/g : /[\s$`"'\\&|;<>()*?[\]{}]/g, "\\$&");
   return command.replace(QUOTED_OR_NOT, (part) => {
-    const literal = escaped(from, part).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+    const literal = RegExp.escape(escaped(from, part));
     return part.replace(new RegExp(`(?<![\\w.-])${literal}(?![\\w.-])`, "g"), () => escaped(to, part));
   });
 }
