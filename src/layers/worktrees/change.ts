@@ -87,12 +87,14 @@ const resetFinder = Effect.fnUntraced(function* (child: Git, index: Effect.Succe
     new Set(index.names),
     new Set(index.entries.map((entry) => entry.slice(entry.indexOf(" ") + 1))),
   ];
-  return Effect.fnUntraced(function* (committed: Entry) {
+  return Effect.fnUntraced(function* (committed: Entry, draft: Entry) {
     const { name, object } = committed;
+    const isInSnapshot = Effect.isSuccess(child.run(["cat-file", "-e", `${SNAPSHOT_REF}:${readable(name)}`]));
+    // A sparse checkout leaves a file off the disk, and the user has not deleted it.
+    if (isAbsent(draft) && (yield* isInSnapshot)) return false;
     if (staged.has(`${object} 0\t${name}`) || (yield* lacksSnapshot)) return true;
     // An ignored file, or one in a submodule, never was in the index.
-    const inSnapshot = child.run(["cat-file", "-e", `${SNAPSHOT_REF}:${readable(name)}`]);
-    return isAbsent(committed) && !names.has(name) && (yield* Effect.isSuccess(inSnapshot));
+    return isAbsent(committed) && !names.has(name) && (yield* isInSnapshot);
   });
 });
 

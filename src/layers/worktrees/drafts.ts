@@ -29,7 +29,7 @@ const SHORTEST_QUOTE = 12;
 const MOST_LINES_SEARCHED = 500;
 
 /** Says whether git may have put this committed version, or its absence, in the place of a draft. */
-type WasReset = (committed: Entry) => Effect.Effect<boolean>;
+type WasReset = (committed: Entry, draft: Entry) => Effect.Effect<boolean>;
 
 /** A file with uncommitted work that the child has changed. `now` has another name if the child moved it. */
 interface Drafted {
@@ -156,7 +156,7 @@ export const keepDrafts = Effect.fnUntraced(function* (
       if (
         isTracked &&
         !ended.equals(theirs) &&
-        (yield* wasReset(inHead)) &&
+        (yield* wasReset(inHead, before)) &&
         (yield* differsForGit(root, inHead, draft))
       )
         yield* keep(now, ended);
@@ -168,7 +168,7 @@ export const keepDrafts = Effect.fnUntraced(function* (
       !!inHead &&
       (isTracked || now.name === name) &&
       !draft.equals(theirs) &&
-      (yield* wasReset({ ...inHead, name: now.name }));
+      (yield* wasReset({ ...inHead, name: now.name }, before));
     const hasLines =
       (isTracked || isUnseen) && [before, now].every((entry) => isFile(entry) && !isBinary(contentOf(entry)));
     const whole = isCommitted(now) || (isUnseen && !isAbsent(before)) ? draft : theirs;
