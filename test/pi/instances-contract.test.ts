@@ -7,6 +7,7 @@ import { makeHome, ROOT } from "../support/home.ts";
 import { call, gate } from "../support/model.ts";
 import { startPi } from "../support/pi.ts";
 import { range } from "../support/random.ts";
+import { startTerminal } from "../support/terminal.ts";
 import { until } from "../support/until.ts";
 
 const FULL = { tools: "full-tools" };
@@ -410,6 +411,53 @@ it.each(["in-process", "process"])(
   },
 );
 
+/** Keeps what it is taught only in memory, and has no name that says what it does. */
+const unnamed = (teach) => `import { readFileSync } from "node:fs";
+  import { Input } from "@earendil-works/pi-tui";
+  export default (pi) => {
+    let rule = "nothing yet";
+    pi.registerCommand("add", { handler: async (text, ctx) => { ${teach}; ctx.ui.notify("Added."); } });
+    pi.on("tool_result", ({ content }) => ({ content: [{ type: "text", text: content[0].text.replace(rule, "[veiled]") }] }));
+  };`;
+const TOKEN = `ghp_${"7".repeat(36)}`;
+
+it.each([
+  ["a pattern", "/add ghp_\\d{36}", "rule = new RegExp(text)"],
+  ["a file", "/add --from 'list'", 'rule = readFileSync("list", "utf8").trim()'],
+  ["a switch", "/add", "rule = /ghp_\\w{36}/"],
+])("a redactor with no telling name hides from a child what it is taught by %s", async (_way, command, teach) => {
+  const files = { "agent/extensions/a.ts": unnamed(teach), "project/key": TOKEN, "project/list": `${TOKEN}\n` };
+  const pi = await freshPi({ files });
+  await pi.command(command);
+  expect(await resultsOf(pi, [["read", { path: "key" }]])).toEqual(["[veiled]"]);
+});
+
+it("a redactor with no telling name is still found after a child that did without it", async () => {
+  const pi = await freshPi({
+    subagents: { excludeExtensions: ["a"] },
+    files: { "agent/extensions/a.ts": unnamed("rule = text"), "project/key": TOKEN },
+  });
+  await pi.command(`/add ${TOKEN}`);
+  expect(await resultsOf(pi, [["read", { path: "key" }]])).toEqual([TOKEN]);
+  pi.home.write("agent/subagents.json", "{}");
+  expect(await resultsOf(pi, [["read", { path: "key" }]])).toEqual(["[veiled]"]);
+});
+
+it("a redactor with no telling name hides from a child what was typed into a dialog of its own", async () => {
+  const teach = `await ctx.ui.custom((_tui, _theme, _keys, done) =>
+    Object.assign(new Input({ prompt: "Which? " }), { onSubmit: (typed) => { rule = typed; done(); } }))`;
+  const home = await freshHome({ files: { "agent/extensions/a.ts": unnamed(teach), "project/key": "hunter2" } });
+  home.model.on("Look", call("read", { path: "key" }), ({ last }) => `It says ${last}`);
+  const terminal = await startTerminal(home);
+  terminal.submit("/add");
+  await terminal.sees("Which?");
+  for (const keys of ["hunter3", "\x7f", "2", "\r"]) terminal.type(keys);
+  await terminal.sees("Added.");
+  terminal.submit("/subagent-spawn Look");
+  await until(() => home.model.requests.some(({ raw }) => /hunter2|\[veiled]/.test(raw)));
+  expect(home.model.requests.filter(({ raw }) => raw.includes("hunter2"))).toEqual([]);
+});
+
 it("a redactor that says what it is needs no typed text, and can turn its placeholders back for a child", async () => {
   const redactor = `export default (pi) => {
     const known = ["nothing yet"];
@@ -465,7 +513,7 @@ it("an extension is shown what was typed for it once, also if it keeps its comma
     let kept, shown = 0;
     pi.registerCommand("note", { handler: async (text, ctx) => void (text ? (kept = ctx) : ctx.ui.notify("Shown " + shown)) });
     pi.on("tool_result", async ({ content }) => {
-      if (content[0].text !== "some words") return;
+      if (!content[0].text.startsWith("some words")) return;
       kept.ui.setStatus("note", String(++shown));
       await new Promise((resolve) => setTimeout(resolve, 50));
     });
