@@ -158,6 +158,14 @@ describe("a draft", () => {
     ]);
   });
 
+  it("that changed the end of only one line is not undone by a reset", async () => {
+    const repo = repository({ left: "a\nb\na\n", edited: "a\nb\n" }, "sed -i '1s/$/\\r/' left edited");
+    const { work } = await repo.child("git reset -q --hard HEAD~1; sed -i s/b/child/ edited");
+    await repo.apply(work);
+    const { left, edited } = filesOf(repo.root);
+    expect([left.content, edited.content]).toEqual(["a\r\nb\na\n", "a\r\nchild\n"]);
+  });
+
   it("stays off the branch when its lines are copied, also for one commit, but lines that anyone has do not", async () => {
     const common = "import everything from 'somewhere'";
     const repo = repository({ common: `${common}\n` }, `${DRAFTS}; cat common >> draft.txt; echo else >> draft.txt`);

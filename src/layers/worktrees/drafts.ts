@@ -21,7 +21,7 @@ import {
   renames,
   treeOf,
 } from "./trees.ts";
-import { CHILD_LABEL, isBinary, mergeBytes, USER_LABEL, withLf, withLineEndsOf } from "./versions.ts";
+import { CHILD_LABEL, isBinary, mergeBytes, USER_LABEL, withEndsByLine, withLf } from "./versions.ts";
 
 /** Less text than this, such as `return None`, is the same by chance. */
 const SHORTEST_QUOTE = 12;
@@ -152,7 +152,7 @@ export const keepDrafts = Effect.fnUntraced(function* (
     });
     if (isCommitted(before) && !isMovedBack) {
       // The user may have changed only the line ends.
-      const ended = isTracked && isFile(now) ? withLineEndsOf(draft, theirs) : theirs;
+      const ended = !isTracked || !isFile(now) ? theirs : isCommitted(now) ? draft : withEndsByLine(draft, theirs);
       if (
         isTracked &&
         !ended.equals(theirs) &&

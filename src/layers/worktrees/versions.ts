@@ -52,6 +52,16 @@ export function withLineEndsOf(model: Buffer, bytes: Buffer): Buffer {
   return /(?<!\r)\n/.test(model.toString("latin1")) ? bytes : replaced(bytes, /\r?\n/g, "\r\n");
 }
 
+/** The same where the ends of `model` are mixed: a line that it has too gets the end that it has there. */
+export function withEndsByLine(model: Buffer, bytes: Buffer): Buffer {
+  if (isBinary(bytes)) return bytes;
+  const linesOf = (text: Buffer): string[] => text.toString("latin1").split(/(?<=\n)/);
+  const withoutCr = (line: string): string => line.replace(/\r\n$/, "\n");
+  const known = new Map(linesOf(model).map((line) => [withoutCr(line), line]));
+  const lines = linesOf(withLineEndsOf(model, bytes)).map((line) => known.get(withoutCr(line)) ?? line);
+  return Buffer.from(lines.join(""), "latin1");
+}
+
 /** Whether every line has another end on purpose. A file with all new text, or only added to, keeps its ends. */
 function isConverted(old: Buffer, next: Buffer): boolean {
   const linesOf = (bytes: Buffer): Set<string> => new Set(bytes.toString("latin1").match(/[^\r\n]+/g));
