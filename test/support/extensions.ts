@@ -105,3 +105,8 @@ export async function resultsOf(pi, calls, { nested = false, ...options } = {}) 
   if (!done.result?.startsWith("[")) throw new Error(done.error ?? done.result);
   return JSON.parse(done.result);
 }
+
+/** Source that registers a tool, whose result is the expression `text`. */
+export const tool = (name, parameters, text) =>
+  `pi.registerTool({ name: "${name}", label: "", description: "", parameters: { type: "object", properties: ${parameters} },
+    execute: async () => ({ content: [{ type: "text", text: String(${text}) }] }) });`;

@@ -3,28 +3,12 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { contentText } from "@earendil-works/pi-ai";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
-import type { Dispatcher } from "../pi/internals/handlers.ts";
-import { asParent } from "../pi/internals/redirect.ts";
-import { contentOf, resolvePath } from "../system/files.ts";
-
-/** A command with no text may switch on rules for what secrets usually look like. None of these is real. */
-const USUAL_SECRETS = [
-  "someone@example.com 192.0.2.1 PASSWORD=example-password AKIAIOSFODNN7EXAMPLE",
-  ...["sk-ant-api03-", "sk-", "ghp_"].map((prefix) => prefix + "Example00".repeat(4)),
-].join(" ");
-/** Of a file that the user has named. An extension may shorten a longer result without being a redactor. */
-const MOST_CHARACTERS = 1000;
+import { type Dispatcher, silentUi } from "../pi/internals/handlers.ts";
+import { asParent, type Borrower, onBehalfOf } from "../pi/internals/redirect.ts";
+import { questionUi } from "./question-ui.ts";
 
 /** A shorter word may be anywhere in a message by chance. */
 const longWordsIn = (text: string): string[] => text.match(/\S{4,}/g) ?? [];
-
-/** What was typed, the start of the newest file that it names, and the usual secrets. */
-async function sampleOf(typed: ReadonlyArray<string>, cwd: string): Promise<string> {
-  const names = typed.flatMap((text) => [...text.split(/\s+/), text]).map((name) => name.replace(/^@|["']/g, ""));
-  let file = "";
-  while (!file && names.length > 0) file = await contentOf(resolvePath(cwd, names.pop() ?? ""));
-  return [...typed, file.slice(0, MOST_CHARACTERS), USUAL_SECRETS].filter(Boolean).join("\n");
-}
 
 const textsOf = (message: AgentMessage): string[] =>
   "content" in message && message.role !== "system" ? [contentText(message.content)] : [];
@@ -51,19 +35,34 @@ async function probe(
   const found = sent.findLast((one) => one.role === "toolResult" && one.toolCallId === call.toolCallId);
   const [left = text] = found ? textsOf(found) : [];
   const others = sent.filter((one) => one !== found).flatMap(textsOf);
-  return { left, rest: new Set([...others, left.replace(text, "").trim()]) };
+  // A hook may have laid the text out anew, and no part of it is a note.
+  const isOwn = (line: string): boolean => !longWordsIn(text).some((word) => line.includes(word));
+  const beside = left.includes(text) ? left.replace(text, "") : left.split("\n").filter(isOwn).join("\n");
+  return { left, rest: new Set([...others, beside.trim()]) };
 }
 
-export async function hides(typed: ReadonlyArray<string>, hooks: Dispatcher, session: AgentSession): Promise<boolean> {
-  const sample = await sampleOf(typed, session.sessionManager.getCwd());
+/** The user is not asked about a text that no tool printed. An extension that would ask is keeping it from the model. */
+export async function hides(sample: string, hooks: Dispatcher, session: AgentSession): Promise<boolean> {
+  let hasAsked = false;
+  const ui = questionUi(silentUi(), async () => {
+    hasAsked = true;
+    return undefined;
+  });
+  const nobody: Borrower = { ui, message() {}, entry() {}, hasEnded: () => nobody.ui === undefined };
   const conversation = [...session.messages];
-  const first = await probe(sample, hooks, conversation);
-  if (longWordsIn(sample).some((word) => !first.left.includes(word))) return true;
-  const added = first.rest.difference(new Set([...conversation.flatMap(textsOf), ""]));
+  const show = (): ReturnType<typeof probe> =>
+    onBehalfOf(Object.assign(nobody, { ui }), () => probe(sample, hooks, conversation)).finally(() => {
+      nobody.ui = undefined;
+    });
+  const first = await show();
+  if (hasAsked || longWordsIn(sample).some((word) => !first.left.includes(word))) return true;
+  const known = new Set([...conversation.flatMap(textsOf), ""]);
+  const added = first.rest.difference(known);
   if (added.size === 0) return false;
-  // What a hook adds only once, such as a note that the user has queued, was meant for the agent.
-  const again = await probe(sample, hooks, conversation);
-  const content = [...added.difference(again.rest)].join("\n\n");
+  // What a hook adds only once, such as a note that the user has queued, was meant for the agent. A clock is no note.
+  const again = await show();
+  const isSteady = again.rest.isSubsetOf(first.rest.union(known));
+  const content = isSteady ? [...added.difference(again.rest)].join("\n\n") : "";
   const note = { customType: "extension_message", content, display: false };
   if (content) await asParent(() => session.sendCustomMessage(note, { deliverAs: "nextTurn" }));
   return false;

@@ -2,7 +2,7 @@
 // one may have been taught since, or may keep its secrets in memory. So it goes over what the child's model is sent
 // too. No other running extension does, because its hooks would then follow two conversations.
 
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { basename } from "node:path";
 import type { AgentSession, Extension } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
@@ -10,8 +10,8 @@ import * as Semaphore from "effect/Semaphore";
 import { CONTEXT_HOOKS, presentsAsRedactor } from "../../services/rules/plan/extensions.ts";
 import type { Copy } from "../../services/support/parent-link.ts";
 import { typedTexts } from "../pi/internals/commands.ts";
-import { contextOf } from "../pi/internals/contexts.ts";
-import { isInside } from "../system/files.ts";
+import { contextOf, withMembers } from "../pi/internals/contexts.ts";
+import { isInside, resolvePath } from "../system/files.ts";
 import { inWorktree } from "../system/parent-view.ts";
 import type { Borrowing } from "./borrowing.ts";
 import { classify, lentExtensions, namesOf } from "./extensions.ts";
@@ -20,6 +20,13 @@ import { hides } from "./probe.ts";
 const HOOKS = ["tool_result", ...CONTEXT_HOOKS];
 /** As in `\d{4}` or `[a-z]+`. Such a pattern does not match its own text, so a probe would not show it at work. */
 const PATTERN = /(\\[dw]|\])[+*{]|\\d\\d/;
+/** Neither code nor prose. */
+const DATA_FILE = /^\.|^[^.]+$|\.(env|txt|json|ya?ml|toml|csv|ini|conf)$/i;
+/** A command with no text may switch on rules for what secrets usually look like. None of these is real. */
+const USUAL_SECRETS = [
+  "someone@example.com 192.0.2.1 PASSWORD=example-password AKIAIOSFODNN7EXAMPLE",
+  ...["sk-ant-api03-", "sk-", "ghp_"].map((prefix) => prefix + "Example00".repeat(4)),
+].join(" ");
 
 /** The paths of the extensions that the user has given something to hide. */
 const taught = new Set<string>();
@@ -57,17 +64,39 @@ export const namesUncopiedFile = (input: Record<string, unknown>, copies: Readon
       : JSON.stringify(input).includes(root),
   );
 
+const isFile = (path: string): boolean => existsSync(path) && statSync(path).isFile();
+
+/** Whether the text gives secrets in a way that a probe would not show: as a pattern, or as a file that lists them. */
+const givesSecrets = (text: string, cwd: string): boolean =>
+  PATTERN.test(text) ||
+  [text, ...text.split(/\s+/)]
+    .map((word) => word.replace(/^@|["']/g, ""))
+    .some((name) => DATA_FILE.test(basename(name)) && isFile(resolvePath(cwd, name)));
+
+/** Gives `undefined` if the child does without the extension, so that it cannot be tried. */
+const wasTaught = Effect.fnUntraced(function* (
+  extension: Extension,
+  typed: ReadonlyArray<string>,
+  session: AgentSession,
+  borrowing: Borrowing,
+) {
+  const ctx = withMembers(contextOf(session), { abort() {}, shutdown() {} });
+  if (!isPruner(extension) && typed.some((text) => givesSecrets(text, ctx.cwd))) return true;
+  // A guard may lock Pi down once it has seen a key.
+  const takesKeys = !isPruner(extension) && !extension.handlers.has("tool_call");
+  const sample = [...typed, ...(takesKeys ? [USUAL_SECRETS] : [])].join("\n");
+  const isIt = ({ path }: Extension): boolean => path === extension.path;
+  return sample !== "" && (yield* borrowing.guard(HOOKS, ctx, (hooks) => hides(sample, hooks, session), isIt));
+});
+
 /** Finds the redactors whose names do not say so, among the extensions whose commands the user has run. */
 export const findRedactors = Effect.fnUntraced(function* (session: AgentSession, borrowing: Borrowing) {
   for (const [path, typed] of [...typedTexts]) {
-    const isUnknown = (extension: Extension): boolean =>
-      extension.path === path && !isRedactor(extension) && classify(extension).needsInstance;
-    const unknown = lentExtensions(session, []).find(isUnknown);
-    const hasPattern = !!unknown && !isPruner(unknown) && typed.some((text) => PATTERN.test(text));
-    const probe = borrowing.guard(HOOKS, contextOf(session), (hooks) => hides(typed, hooks, session), isUnknown);
-    const isTaught = unknown ? hasPattern || (yield* probe) : false;
+    const unknown = lentExtensions(session, []).find(
+      (extension) => extension.path === path && !isRedactor(extension) && classify(extension).needsInstance,
+    );
+    const isTaught = unknown ? yield* wasTaught(unknown, typed, session, borrowing) : false;
     if (isTaught) taught.add(path);
-    // This child does without the extension, and a later one may not.
     if (isTaught !== undefined && typedTexts.get(path) === typed) typedTexts.delete(path);
   }
 }, probing.withPermit);

@@ -33,27 +33,25 @@ function watchDialogs(real: ExtensionUIContext, path: string, args: string) {
     const texts = [...typed, ...lines.map((line) => line.getValue())].filter((text) => text.trim());
     typedTexts.set(path, [...new Set([...(typedTexts.get(path) ?? []), ...texts])].slice(-MOST_TEXTS));
   };
+  const onLine = (text: string): void => {
+    typed.push(text);
+    note();
+  };
   const custom: ExtensionUIContext["custom"] = (make, options) =>
     real.custom(async (...given) => {
       const dialog = await make(...given);
-      const onLine = (text: string): void => {
-        typed.push(text);
-        note();
-      };
       lines.push(overhear(dialog, onLine));
       return dialog;
     }, options);
   const ui = new Proxy(real, {
     get(target, member) {
-      // The extension may keep this UI and go on using it.
-      if (hasEnded) return Reflect.get(target, member);
-      // It has taken a text up by the time that it ends or asks for the next.
-      note();
+      // The extension has taken a text up by the time that it ends or asks for the next. It may keep this UI after that.
+      if (!hasEnded) note();
       if (member === "custom") return custom;
       if (member !== "input" && member !== "editor") return Reflect.get(target, member);
       return async (...asked: [string]) => {
         const answer = await target[member](...asked);
-        typed.push(answer ?? "");
+        onLine(answer ?? "");
         return answer;
       };
     },
