@@ -2,13 +2,15 @@
 
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { contentOf } from "../../layers/system/files.ts";
+import { withLf, withLineEndsOf } from "../../layers/system/line-ends.ts";
 import { field } from "../../services/rules/field.ts";
 import { fileOf } from "./changes.ts";
 
 /** New line ends are meant only if they are all that changes. */
 function withIntendedLineEnds(old: string, written: string): string {
-  const isCrlf = old.includes("\r\n") && !/(?<!\r)\n/.test(old);
-  return isCrlf && old.replaceAll("\r\n", "\n") !== written ? written.replace(/\r?\n/g, "\r\n") : written;
+  if (!old.includes("\r\n")) return written;
+  const [before, after] = [Buffer.from(old), Buffer.from(written)];
+  return withLf(before).equals(after) ? written : withLineEndsOf(before, after).toString();
 }
 
 export const keepLineEnds = (write: ToolDefinition): ToolDefinition => ({

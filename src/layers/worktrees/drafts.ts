@@ -4,6 +4,7 @@
 import { hash } from "node:crypto";
 import * as Effect from "effect/Effect";
 import type { Folder } from "../../services/schemas/work.ts";
+import { isBinary, withEndsByLine, withLf } from "../system/line-ends.ts";
 import { Git, parentsOf, type RawName, readable } from "./git.ts";
 import { followStep } from "./hunks.ts";
 import type { Workbench } from "./store.ts";
@@ -21,7 +22,7 @@ import {
   renames,
   treeOf,
 } from "./trees.ts";
-import { CHILD_LABEL, isBinary, mergeBytes, USER_LABEL, withEndsByLine, withLf } from "./versions.ts";
+import { CHILD_LABEL, mergeBytes, USER_LABEL } from "./versions.ts";
 
 /** Less text than this, such as `return None`, is the same by chance. */
 const SHORTEST_QUOTE = 12;

@@ -4,8 +4,8 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import * as Effect from "effect/Effect";
 import { attempt } from "../../services/schemas/errors.ts";
+import { withLf } from "../system/line-ends.ts";
 import type { Workbench } from "./store.ts";
-import { withLf } from "./versions.ts";
 
 /** The lines from `start` to before `end` of the old version give way to `lines`. */
 interface Hunk {
