@@ -48,12 +48,13 @@ export async function hides(sample: string, hooks: Dispatcher, session: AgentSes
     hasAsked = true;
     return undefined;
   });
-  const nobody: Borrower = { ui, message() {}, entry() {}, hasEnded: () => nobody.ui === undefined };
   const conversation = [...session.messages];
-  const show = (): ReturnType<typeof probe> =>
-    onBehalfOf(Object.assign(nobody, { ui }), () => probe(sample, hooks, conversation)).finally(() => {
+  const show = (): ReturnType<typeof probe> => {
+    const nobody: Borrower = { ui, message() {}, entry() {}, hasEnded: () => nobody.ui === undefined };
+    return onBehalfOf(nobody, () => probe(sample, hooks, conversation)).finally(() => {
       nobody.ui = undefined;
     });
+  };
   const first = await show();
   if (hasAsked || longWordsIn(sample).some((word) => !first.left.includes(word))) return true;
   const known = new Set([...conversation.flatMap(textsOf), ""]);
