@@ -1,8 +1,7 @@
 import { type ExtensionAPI, parseArgs } from "@earendil-works/pi-coding-agent";
-import { findAgentSession } from "../layers/pi/internals/agent-session.ts";
-import { watchCommands } from "../layers/pi/internals/commands.ts";
 import type { Build } from "../services/support/child-code.ts";
 import { type ChildCode, LEVELS_FLAG } from "../services/support/child-code.ts";
+import { Lending } from "../services/support/lending.ts";
 import { actAsChild } from "./child/child.ts";
 import { requestsThrough } from "./child/model-requests.ts";
 import { joinParent } from "./child/own-process.ts";
@@ -47,10 +46,7 @@ export function activate(pi: ExtensionAPI, { outdated, ...build }: Build & { rea
   registerCommands(pi, session);
   registerRenderers(pi);
   keepNotesAutomatic(pi);
-  pi.on("session_start", () => {
-    const found = findAgentSession(pi);
-    if (found) watchCommands(found);
-  });
+  pi.on("session_start", () => session().run(Lending.use((lending) => lending.watchExtensions)));
   warmUp(pi, session);
   if (outdated) pi.on("session_start", () => session().screen.say(OUTDATED, "warning"));
 }

@@ -117,9 +117,9 @@ export function guardCalls(
       const before = JSON.stringify(checked.content);
       const own = await instances.changeResult(checked, ctx);
       const result = withChange(checked, own);
-      if (JSON.stringify(result.content) === before) return own ?? redacted;
       // It has not seen what an instance added, such as a linter's report.
-      return (await link.checkResult({ event: result }, ctx)) ?? own ?? redacted;
+      const isUnchanged = JSON.stringify(result.content) === before;
+      return (await link.checkResult({ event: result, isUnchanged }, ctx)) ?? own ?? redacted;
     } catch {
       // Pi would pass the result on unchecked.
       return { content: [{ type: "text", text: REFUSALS.unchecked }], isError: true };

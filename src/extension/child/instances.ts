@@ -15,7 +15,7 @@ import { withMembers } from "../../layers/pi/internals/contexts.ts";
 import { importAnew } from "../../layers/pi/internals/fresh-import.ts";
 import { type Dispatcher, type Handler, type Hooks, runnerFor, silentUi } from "../../layers/pi/internals/handlers.ts";
 import { isMcpTool, viewAsParent } from "../../layers/system/parent-view.ts";
-import { CONTEXT_HOOKS, SHARED_HOOKS } from "../../services/rules/plan/extensions.ts";
+import { SHARED_HOOKS, TEXT_HOOKS } from "../../services/rules/plan/extensions.ts";
 import { isIndirect, PI_TOOLS } from "../../services/rules/plan/parent-tools.ts";
 import { messageOf } from "../../services/schemas/errors.ts";
 import type { Message } from "../../services/schemas/transcript.ts";
@@ -41,9 +41,9 @@ export const NO_INSTANCES: Instances = {
   running: new Set(),
 };
 
-const RUN_BY_US = ["session_start", "tool_call", "tool_result", ...CONTEXT_HOOKS];
+const RUN_BY_US = ["session_start", "tool_call", ...TEXT_HOOKS];
 /** Only these may ask the human. A question such as "What next?" at the end of a run would hold the child up. */
-const MAY_ASK = ["tool_result", ...CONTEXT_HOOKS];
+const MAY_ASK = TEXT_HOOKS;
 
 const seeingCall = new AsyncLocalStorage<true>();
 const ignore = (): void => {};

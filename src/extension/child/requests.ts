@@ -66,9 +66,9 @@ export function shapeRequests(
     const request = { instances: config.instances ?? [], messages: async () => conversation };
     const redacted = (await link.checkContext(request, ctx)) ?? conversation;
     const own = await instances.changeContext(redacted, ctx);
-    if (isDeepStrictEqual(own, redacted)) return own;
     // The running redactor has not seen what an instance added, such as a recalled note.
-    return (await link.checkContext({ messages: async () => own }, ctx)) ?? own;
+    const isUnchanged = isDeepStrictEqual(own, redacted);
+    return (await link.checkContext({ messages: async () => own, isUnchanged }, ctx)) ?? own;
   }
 
   pi.on("context_with_system", async (event, ctx) => {

@@ -1,16 +1,19 @@
 // The user's extensions, as far as children get them.
 
-import { basename, dirname, extname } from "node:path";
+import { basename, dirname, extname, join } from "node:path";
 import type { AgentSession, Extension } from "@earendil-works/pi-coding-agent";
+import * as Result from "effect/Result";
 import {
   classifyExtension,
   declaresWrites,
   type LentExtension,
+  presentsAsRedactor,
   SHARED_HOOKS,
+  speaksOfRedacting,
 } from "../../services/rules/plan/extensions.ts";
 import { isIndirect, type ParentTools, PI_TOOLS, parentToolsOf } from "../../services/rules/plan/parent-tools.ts";
 import { loadedExtensions } from "../pi/internals/handlers.ts";
-import { isInside, realPath } from "../system/files.ts";
+import { isInside, readText, realPath } from "../system/files.ts";
 import { canLoadTwice } from "./module-state.ts";
 
 export const isBuiltIn = (path: string): boolean => path.startsWith("builtin:");
@@ -21,6 +24,12 @@ export function namesOf({ path, sourceInfo }: Extension): string[] {
   const source = sourceInfo.origin === "package" ? sourceInfo.source.replace(/(?<=.[^:])@[^/]*$/, "") : path;
   const own = stem === "index" ? [basename(dirname(path))] : [stem, basename(path)];
   return [path, ...own, sourceInfo.source, source, source.replace(/^\w+:/, ""), basename(source)];
+}
+
+/** Its package, or else its file or folder. */
+export function shortNameOf(extension: Extension): string {
+  const [path = "", own = path, ...rest] = namesOf(extension);
+  return extension.sourceInfo.origin === "package" ? (rest.at(-1) ?? own) : own;
 }
 
 /** Whether a path is an extension's file, or a folder that holds it. */
@@ -51,6 +60,27 @@ export const classify = ({ handlers, tools }: Extension): ReturnType<typeof clas
     (hook) => handlers.has(hook),
     [...tools.values()].map(({ definition }) => definition),
   );
+
+export const isPruner = (extension: Extension): boolean => Object.values(classify(extension).tools).includes("context");
+
+/** What it says of itself: a package in its description, and a loose file in its source. */
+function aboutOf({ resolvedPath, sourceInfo: { origin, baseDir = "" } }: Extension): string {
+  const described = (): string => String(JSON.parse(readText(join(baseDir, "package.json"))).description);
+  return Result.getOrElse(Result.try(origin === "package" ? described : () => readText(resolvedPath)), () => "");
+}
+
+const speaksOfIt = new WeakMap<Extension, boolean>();
+
+export function isNamedRedactor(extension: Extension): boolean {
+  const commands = [...extension.commands.values()];
+  // The folders above it are not its name.
+  const names = [...namesOf(extension).map((name) => basename(name)), ...commands.map(({ name }) => name)];
+  const descriptions = commands.map(({ description = "" }) => description);
+  return (
+    presentsAsRedactor(names, descriptions) ||
+    speaksOfIt.getOrInsertComputed(extension, () => !isPruner(extension) && speaksOfRedacting(aboutOf(extension)))
+  );
+}
 
 export const describeExtensions = (session: AgentSession, excluded: ReadonlyArray<string>): LentExtension[] =>
   lentExtensions(session, excluded).map((extension) => {

@@ -16,8 +16,10 @@ import { canRunHandlers, currentLoading, extensionPaths } from "../pi/internals/
 import { redirectBorrowedCalls } from "../pi/internals/redirect.ts";
 import { awaitServer } from "../system/mcp-servers.ts";
 import { withBudget } from "./budget.ts";
+import { watchExtensions } from "./drift.ts";
 import { describeExtensions, isBuiltIn, lentExtensions, toolsOf } from "./extensions.ts";
 import { openLink } from "./link.ts";
+import { readAnswers } from "./redactor-answers.ts";
 
 const MOST_SERVERS = 256;
 
@@ -75,6 +77,7 @@ export const LendingLive = Layer.effect(
 
     return Lending.of({
       awaitServers,
+      watchExtensions: Effect.ignore(Effect.map(agentSession, watchExtensions)),
       tools: (excluded) =>
         Effect.match(agentSession, { onSuccess: (session) => toolsOf(session, excluded), onFailure: () => new Map() }),
       inspect: Effect.fnUntraced(function* (unwanted) {
@@ -91,6 +94,8 @@ export const LendingLive = Layer.effect(
       lend: Effect.fnUntraced(function* (loan) {
         yield* lease.awaitReady;
         const checked = yield* Effect.mapError(requireLending(loan.excluded), childError);
+        // Later, a child could only withhold what it has read, without saying why.
+        yield* readAnswers;
         const link =
           asChild?.link ?? (yield* Effect.provide(openLink({ ...loan, ...checked, awaitServers }), services));
         return withBudget(loan.worktree ? fromWorktree(link, loan.worktree) : link, loan.maxCostUsd);

@@ -7,6 +7,7 @@ import type {
   ExtensionToolContext,
   ToolCallEvent,
   ToolDefinition,
+  ToolResultEventResult,
 } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
 import * as FiberSet from "effect/FiberSet";
@@ -24,9 +25,10 @@ import { withMembers } from "../pi/internals/contexts.ts";
 import { type Dispatcher, flagValues, reportError } from "../pi/internals/handlers.ts";
 import { asParent } from "../pi/internals/redirect.ts";
 import { inWorktree, viewAsParent } from "../system/parent-view.ts";
+import { withCurrentEntries } from "../system/stored-entries.ts";
 import { startBorrowing } from "./borrowing.ts";
 import { describeExtensions, toolsOf } from "./extensions.ts";
-import { findRedactors, mustCheck, namesUncopiedFile } from "./redactors.ts";
+import { type Check, chooseRedactors, namesUncopiedFile } from "./redactors.ts";
 import { aimAtChildFolder } from "./replaced-tools.ts";
 import { makeRequest } from "./requests.ts";
 
@@ -100,28 +102,32 @@ export const openLink = Effect.fnUntraced(function* (
     return verdict.block || (yield* isAllowed(event)) ? verdict : refusal;
   });
 
-  const redact = <A>(
-    hooks: ReadonlyArray<string>,
-    ctx: ExtensionContext,
-    instances: ReadonlyArray<string> | undefined,
-    emit: (redactors: Dispatcher) => Promise<A>,
-  ): Promise<A | undefined> =>
-    toPromise(
-      Effect.andThen(
-        findRedactors(session, borrowing),
-        borrowing.guard(hooks, withMembers(ctx, { cwd }), emit, (extension) => mustCheck(extension, instances)),
-      ),
-    );
+  const redact = Effect.fnUntraced(function* <A>(check: Check<A>, given: ExtensionContext) {
+    yield* lease.awaitReady;
+    const ctx = withMembers(given, { cwd, sessionManager: withCurrentEntries(given.sessionManager, session) });
+    return yield* borrowing.guard(check.hooks, ctx, check.emit, yield* chooseRedactors(session, loan, check, ctx));
+  });
 
-  const checkResult: ParentLink["checkResult"] = ({ event, instances }, ctx, copies = []) => {
-    const informed = instances && namesUncopiedFile(event.input, copies) ? [] : instances;
-    return redact(["tool_result"], ctx, informed, async (redactors) => {
+  const checkResult: ParentLink["checkResult"] = ({ event, isUnchanged, instances: all }, ctx, copies = []) => {
+    const instances = all && namesUncopiedFile(event.input, copies) ? [] : all;
+    const emit = async (redactors: Dispatcher): Promise<ToolResultEventResult> => {
       // A hook may go on to change the file, so it gets the real path and not that of the user's copy.
       const folders = { parent: cwd, child: ctx.cwd, copies: [] };
       const { input } = await viewAsParent({ name: event.toolName }, event.input, folders);
       // A hook may edit the result in place and return nothing, which a child in another process would not see.
       return (await redactors.emitToolResult({ ...event, input } as typeof event)) ?? event;
-    });
+    };
+    const sent = ({ content = [] }: ToolResultEventResult): ReadonlyArray<unknown> => content;
+    return toPromise(redact({ hooks: ["tool_result"], instances, isUnchanged, emit, sent }, ctx));
+  };
+
+  const checkContext: ParentLink["checkContext"] = ({ messages, ...pass }, ctx) => {
+    let fetched: ReturnType<typeof messages> | undefined;
+    const emit = async (redactors: Dispatcher): ReturnType<typeof messages> => {
+      fetched ??= messages();
+      return redactors.emitContext(await fetched);
+    };
+    return toPromise(redact({ ...pass, hooks: CONTEXT_HOOKS, emit, sent: (all) => all }, ctx));
   };
 
   const execute = Effect.fnUntraced(function* (call: ToolCall, ctx: ExtensionToolContext, copies: ReadonlyArray<Copy>) {
@@ -185,8 +191,7 @@ export const openLink = Effect.fnUntraced(function* (
     reportError: async (error) => reportError(session, error),
     guardCall: (event, ctx, copies = []) => toPromise(guardCall(event, ctx, copies)),
     checkResult,
-    checkContext: ({ instances, messages }, ctx) =>
-      redact(CONTEXT_HOOKS, ctx, instances, async (redactors) => redactors.emitContext(await messages())),
+    checkContext,
     execute: (call, ctx, copies = []) => toPromise(execute(call, ctx, copies)),
     request: (asked, ctx) => toPromise(request(asked, ctx)),
     route: (...args) => toPromise(lease.awaitReady).then(() => session.modelRuntime.resolveModel(...args)),

@@ -2,59 +2,38 @@
 // one may have been taught since, or may keep its secrets in memory. So it goes over what the child's model is sent
 // too. No other running extension does, because its hooks would then follow two conversations.
 
-import { existsSync, statSync } from "node:fs";
-import { basename } from "node:path";
-import type { AgentSession, Extension } from "@earendil-works/pi-coding-agent";
+import { existsSync } from "node:fs";
+import type { AgentSession, Extension, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
-import * as Semaphore from "effect/Semaphore";
-import { CONTEXT_HOOKS, presentsAsRedactor } from "../../services/rules/plan/extensions.ts";
-import type { Copy } from "../../services/support/parent-link.ts";
-import { typedTexts } from "../pi/internals/commands.ts";
-import { contextOf, withMembers } from "../pi/internals/contexts.ts";
-import { isInside, resolvePath } from "../system/files.ts";
+import { takesTextOut } from "../../services/rules/run/hidden-text.ts";
+import type { Observer } from "../../services/runner.ts";
+import { attempt, type ChildError } from "../../services/schemas/errors.ts";
+import type { Loan } from "../../services/support/lending.ts";
+import type { Copy, Pass } from "../../services/support/parent-link.ts";
+import { withMembers } from "../pi/internals/contexts.ts";
+import { type Dispatcher, runnerFor, silentUi } from "../pi/internals/handlers.ts";
+import { isInside } from "../system/files.ts";
 import { inWorktree } from "../system/parent-view.ts";
-import type { Borrowing } from "./borrowing.ts";
-import { classify, lentExtensions, namesOf } from "./extensions.ts";
-import { hides } from "./probe.ts";
+import { type Drift, driftOf } from "./drift.ts";
+import { classify, isNamedRedactor, isPruner, lentExtensions, shortNameOf } from "./extensions.ts";
+import type { Memory } from "./hook-memory.ts";
+import { askAbout, readAnswers } from "./redactor-answers.ts";
 
-const HOOKS = ["tool_result", ...CONTEXT_HOOKS];
-/** As in `\d{4}` or `[a-z]+`. Such a pattern does not match its own text, so a probe would not show it at work. */
-const PATTERN = /(\\[dw]|\])[+*{]|\\d\\d/;
-/** Neither code nor prose. */
-const DATA_FILE = /^\.|^[^.]+$|\.(env|txt|json|ya?ml|toml|csv|ini|conf)$/i;
-/** A command with no text may switch on rules for what secrets usually look like. None of these is real. */
-const USUAL_SECRETS = [
-  "someone@example.com 192.0.2.1 PASSWORD=example-password AKIAIOSFODNN7EXAMPLE",
-  ...["sk-ant-api03-", "sk-", "ghp_"].map((prefix) => prefix + "Example00".repeat(4)),
-].join(" ");
-
-/** The paths of the extensions that the user has given something to hide. */
-const taught = new Set<string>();
-/** Children that ask at the same time wait for one answer. */
-const probing = Semaphore.makeUnsafe(1);
-
-const isPruner = (extension: Extension): boolean => Object.values(classify(extension).tools).includes("context");
-
-function isRedactor(extension: Extension): boolean {
-  if (taught.has(extension.path)) return true;
-  const commands = [...extension.commands.values()];
-  // The folders above it are not its name.
-  const names = [...namesOf(extension).map((name) => basename(name)), ...commands.map(({ name }) => name)];
-  return presentsAsRedactor(
-    names,
-    commands.map(({ description = "" }) => description),
-  );
+/** A result or a conversation on its way to a child's model. */
+export interface Check<A> extends Pass {
+  readonly hooks: ReadonlyArray<string>;
+  /** What these hooks make of it. */
+  emit(hooks: Dispatcher): Promise<A>;
+  /** The parts of that which the model is sent. */
+  sent(value: A): ReadonlyArray<unknown>;
 }
 
-/**
- * Whether the running extension must go over a child's text. `instances` are those of which the child has one that has
- * seen all else. For any other the running one stands in, unless it is a pruner. Without a list, none stands in.
- */
-export function mustCheck(extension: Extension, instances: ReadonlyArray<string> | undefined): boolean {
-  if (isRedactor(extension)) return true;
-  if (!instances || instances.includes(extension.resolvedPath)) return false;
-  return classify(extension).needsInstance && !isPruner(extension);
-}
+/** The running extension stands in where the child has no instance that has seen all else, unless it is a pruner. */
+const standsIn = (extension: Extension, { instances }: Pass): boolean =>
+  instances !== undefined &&
+  !instances.includes(extension.resolvedPath) &&
+  classify(extension).needsInstance &&
+  !isPruner(extension);
 
 /** An instance in a worktree has not seen the files that stayed in the checkout, such as one that lists secrets. */
 export const namesUncopiedFile = (input: Record<string, unknown>, copies: ReadonlyArray<Copy>): boolean =>
@@ -64,39 +43,56 @@ export const namesUncopiedFile = (input: Record<string, unknown>, copies: Readon
       : JSON.stringify(input).includes(root),
   );
 
-const isFile = (path: string): boolean => existsSync(path) && statSync(path).isFile();
-
-/** Whether the text gives secrets in a way that a probe would not show: as a pattern, or as a file that lists them. */
-const givesSecrets = (text: string, cwd: string): boolean =>
-  PATTERN.test(text) ||
-  [text, ...text.split(/\s+/)]
-    .map((word) => word.replace(/^@|["']/g, ""))
-    .some((name) => DATA_FILE.test(basename(name)) && isFile(resolvePath(cwd, name)));
-
-/** Gives `undefined` if the child does without the extension, so that it cannot be tried. */
-const wasTaught = Effect.fnUntraced(function* (
+async function wouldHide<A>(
   extension: Extension,
-  typed: ReadonlyArray<string>,
-  session: AgentSession,
-  borrowing: Borrowing,
+  { values }: Memory,
+  { emit, sent }: Check<A>,
+  ctx: ExtensionContext,
+): Promise<boolean> {
+  const quiet = withMembers(ctx, { ui: silentUi(), hasUI: false, abort() {}, shutdown() {} });
+  const through = async (...extensions: Extension[]): Promise<ReadonlyArray<unknown>> =>
+    sent(await emit(runnerFor(extensions, quiet)));
+  const texts = values.filter((value) => typeof value === "string");
+  const isItsOwn = (type: string): boolean =>
+    texts.some((text) => text === type || text.includes(`"${type}"`) || text.includes(`'${type}'`));
+  return takesTextOut(await through(), await through(extension), isItsOwn);
+}
+
+/** Whether an extension that does not say so has to go over the text. Where that cannot be seen, the user is asked. */
+const isNeeded = Effect.fnUntraced(function* <A>(
+  extension: Extension,
+  { isUsersAlone, tryable }: Drift,
+  check: Check<A>,
+  ctx: ExtensionContext,
+  observer: Observer,
 ) {
-  const ctx = withMembers(contextOf(session), { abort() {}, shutdown() {} });
-  if (!isPruner(extension) && typed.some((text) => givesSecrets(text, ctx.cwd))) return true;
-  // A guard may lock Pi down once it has seen a key.
-  const takesKeys = !isPruner(extension) && !extension.handlers.has("tool_call");
-  const sample = [...typed, ...(takesKeys ? [USUAL_SECRETS] : [])].join("\n");
-  const isIt = ({ path }: Extension): boolean => path === extension.path;
-  return sample !== "" && (yield* borrowing.guard(HOOKS, ctx, (hooks) => hides(sample, hooks, session), isIt));
+  const ask = askAbout(extension.path, shortNameOf(extension), observer);
+  if (!tryable) return !check.isUnchanged && (yield* ask);
+  // Hooks are tried only after the child's own instances, which usually leave them nothing to hide.
+  if (check.instances || !(yield* attempt(() => wouldHide(extension, tryable, check, ctx)))) return false;
+  // What the user has set for each result holds for a child's. Anything else may be about the parent's conversation.
+  return (isUsersAlone && check.hooks.includes("tool_result")) || (yield* ask);
 });
 
-/** Finds the redactors whose names do not say so, among the extensions whose commands the user has run. */
-export const findRedactors = Effect.fnUntraced(function* (session: AgentSession, borrowing: Borrowing) {
-  for (const [path, typed] of [...typedTexts]) {
-    const unknown = lentExtensions(session, []).find(
-      (extension) => extension.path === path && !isRedactor(extension) && classify(extension).needsInstance,
-    );
-    const isTaught = unknown ? yield* wasTaught(unknown, typed, session, borrowing) : false;
-    if (isTaught) taught.add(path);
-    if (isTaught !== undefined && typedTexts.get(path) === typed) typedTexts.delete(path);
+/** Gives a test for the running extensions that must go over the text. */
+export const chooseRedactors = Effect.fnUntraced(function* <A>(
+  session: AgentSession,
+  { excluded, observer }: Loan,
+  check: Check<A>,
+  ctx: ExtensionContext,
+): Effect.fn.Return<(extension: Extension) => boolean, ChildError> {
+  const candidates = lentExtensions(session, excluded).filter(({ handlers }) =>
+    check.hooks.some((hook) => handlers.has(hook)),
+  );
+  const answers = candidates.length > 0 ? yield* readAnswers : {};
+  const isKnown = (extension: Extension): boolean => answers[extension.path] ?? isNamedRedactor(extension);
+  const needed = new Set<string>();
+  for (const extension of candidates) {
+    // A yes may have come since the text was first checked.
+    const isSettled = answers[extension.path] === false || isNamedRedactor(extension);
+    const drift = isSettled || (isKnown(extension) && !check.isUnchanged) ? undefined : driftOf(session, extension);
+    if (drift && (yield* isNeeded(extension, drift, check, ctx, observer))) needed.add(extension.path);
   }
-}, probing.withPermit);
+  return (extension) =>
+    needed.has(extension.path) || (!check.isUnchanged && (isKnown(extension) || standsIn(extension, check)));
+});

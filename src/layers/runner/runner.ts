@@ -11,13 +11,13 @@ import { Lending } from "../../services/support/lending.ts";
 import { Lineage } from "../../services/support/lineage.ts";
 import { PiSession } from "../../services/support/pi-session.ts";
 import { trackProcessesWith } from "../system/processes/tracker.ts";
+import { passOnEntries } from "../system/stored-entries.ts";
 import { bindingSettings } from "./binding-settings.ts";
 import { drive, type Launch } from "./driver.ts";
 import { openInProcess } from "./in-process/in-process.ts";
 import { loadProject } from "./in-process/resources.ts";
 import { openProcess } from "./process/process.ts";
 import { requireReach } from "./reach.ts";
-import { passOnEntries } from "./stored-entries.ts";
 
 const MOST_PROJECTS = 32;
 

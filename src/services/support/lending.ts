@@ -35,6 +35,8 @@ export class Lending extends Context.Service<
     inspect(excluded: ReadonlyArray<string>): Effect.Effect<Lendable, Refusal>;
     /** The tools of an MCP server register when it has connected. One that hangs is waited for once, not by each child. */
     readonly awaitServers: Effect.Effect<void>;
+    /** Notices, until the next reload, what the user teaches the running extensions. */
+    readonly watchExtensions: Effect.Effect<void>;
     /** Opens a link for one child, until the scope closes. A session that is itself a child passes on its own link. */
     lend(loan: Loan): Effect.Effect<ParentLink, ChildError, Scope.Scope>;
   }

@@ -61,6 +61,14 @@ export interface Surroundings {
   readonly flags: Readonly<Record<string, boolean | string>>;
 }
 
+/** A text is checked twice: before the child's own instances go over it, and after. */
+export interface Pass {
+  /** Before: the extensions of which the child has an instance. The other running ones stand in. */
+  readonly instances?: ReadonlyArray<string> | undefined;
+  /** After: whether they left it as it was, so that the known redactors have seen all of it. */
+  readonly isUnchanged?: boolean | undefined;
+}
+
 /** Each `ctx` is the calling child's own. Each level that a call passes on its way up adds its worktree to `copies`. */
 export interface ParentLink {
   declarations(tools: ReadonlyArray<string>): Promise<ToolDeclaration[]>;
@@ -74,18 +82,15 @@ export interface ParentLink {
     ctx: ExtensionContext,
     copies?: ReadonlyArray<Copy>,
   ): Promise<ToolCallEventResult & { input: ToolCallEvent["input"] }>;
-  /**
-   * Has the running redactors go over a result. Given the extensions of which the child has `instances`, the other
-   * running ones stand in too.
-   */
+  /** Has the running redactors go over a result. */
   checkResult(
-    result: { readonly event: ToolResultEvent; readonly instances?: ReadonlyArray<string> },
+    result: Pass & { readonly event: ToolResultEvent },
     ctx: ExtensionContext,
     copies?: ReadonlyArray<Copy>,
   ): Promise<ToolResultEventResult | undefined>;
   /** The same for a conversation, which is asked for only if one of them needs it. */
   checkContext(
-    request: { readonly instances?: ReadonlyArray<string>; messages(): Promise<AgentMessage[]> },
+    request: Pass & { messages(): Promise<AgentMessage[]> },
     ctx: ExtensionContext,
   ): Promise<AgentMessage[] | undefined>;
   execute(call: ToolCall, ctx: ExtensionToolContext, copies?: ReadonlyArray<Copy>): Promise<AgentToolResult<unknown>>;

@@ -8,6 +8,9 @@ export const SHARED_HOOKS: ReadonlyArray<string> = ["tool_call", "before_provide
 /** `context_with_system` is the second half of `context`. */
 export const CONTEXT_HOOKS: ReadonlyArray<string> = ["context", "context_with_system"];
 
+/** The hooks that can change what a model is sent of a conversation. */
+export const TEXT_HOOKS: ReadonlyArray<string> = ["tool_result", ...CONTEXT_HOOKS];
+
 /**
  * - `borrowed`: it runs in the user's Pi.
  * - `own`: it belongs to the child's own instance of its extension.
@@ -73,14 +76,16 @@ export function classifyExtension(
   return { needsInstance, tools: Object.fromEntries(tools.map((tool) => [tool.name, kindOf(tool)])) };
 }
 
-const HIDES_SECRETS = /redact|secret|scrub|censor|anonymi[sz]|\bpii\b/;
+/** For a long text, in which "secret" may be any credential. */
+export const speaksOfRedacting = (text: string): boolean => /redact|scrub|censor|anonymi[sz]/i.test(text);
+
+const hidesSecrets = (text: string): boolean => speaksOfRedacting(text) || /secret|\bpii\b/i.test(text);
 /** In a description these mean other things too, such as hiding a widget. */
 const NAME_OF_HIDING = /\b(mask|hide|cloak|saniti[sz]er?|privacy)\b/;
 
 /** Whether an extension, or one of its commands, is named or described as keeping secrets from the model. */
 export const presentsAsRedactor = (names: ReadonlyArray<string>, descriptions: ReadonlyArray<string>): boolean =>
-  names.map(wordsOf).some((name) => HIDES_SECRETS.test(name) || NAME_OF_HIDING.test(name)) ||
-  descriptions.some((description) => HIDES_SECRETS.test(description.toLowerCase()));
+  names.map(wordsOf).some((name) => hidesSecrets(name) || NAME_OF_HIDING.test(name)) || descriptions.some(hidesSecrets);
 
 /** One of the extensions that the user's Pi has loaded and does not keep from children. */
 export interface LentExtension {

@@ -4,6 +4,7 @@
 import {
   type AgentSession,
   type CustomEntry,
+  type ExtensionContext,
   type SessionEntry,
   SessionManager,
 } from "@earendil-works/pi-coding-agent";
@@ -12,14 +13,15 @@ import { field } from "../../services/rules/field.ts";
 /** Follows the entries that came from the parent. */
 const END_ENTRY = "subagent_inherited";
 
-const isOfExtension = (entry: SessionEntry): entry is CustomEntry =>
+export const isOfExtension = (entry: SessionEntry): entry is CustomEntry =>
   entry.type === "custom" && !entry.customType.startsWith("subagent_");
+
+const endOfInherited = (entries: ReadonlyArray<SessionEntry>): number =>
+  entries.findLastIndex((entry) => field(entry, "customType") === END_ENTRY);
 
 function ownEntriesOf(transcript: string): CustomEntry[] {
   const branch = SessionManager.open(transcript).getBranch();
-  return branch
-    .slice(branch.findLastIndex((entry) => field(entry, "customType") === END_ENTRY) + 1)
-    .filter(isOfExtension);
+  return branch.slice(endOfInherited(branch) + 1).filter(isOfExtension);
 }
 
 /** `earlier` is the file of the run that this one continues. */
@@ -43,3 +45,20 @@ export function passOnEntries(
   child.appendCustomEntry(END_ENTRY);
   for (const { customType, data } of own) child.appendCustomEntry(customType, data);
 }
+
+/** A child's session with the parent's entries as they are now, in place of those that it started with. */
+export const withCurrentEntries = (
+  child: ExtensionContext["sessionManager"],
+  { sessionManager: parent }: AgentSession,
+): ExtensionContext["sessionManager"] =>
+  new Proxy(child, {
+    get(_child, name) {
+      if (name !== "getEntries" && name !== "getBranch") return Reflect.get(child, name)?.bind?.(child);
+      return (from?: string) => {
+        const own = child[name](from);
+        const end = endOfInherited(own);
+        const kept = own.filter((entry, at) => at > end || !isOfExtension(entry));
+        return [...kept, ...parent[name]().filter(isOfExtension)];
+      };
+    },
+  });

@@ -1,0 +1,105 @@
+// Notices when a running extension has come to know something that a child's own instance of it may not, and whether
+// the user or the conversation taught it.
+
+import { isDeepStrictEqual } from "node:util";
+import type { AgentSession, Extension } from "@earendil-works/pi-coding-agent";
+import { TEXT_HOOKS } from "../../services/rules/plan/extensions.ts";
+import { watchUser } from "../pi/internals/user-actions.ts";
+import { isOfExtension } from "../system/stored-entries.ts";
+import { isPruner, lentExtensions } from "./extensions.ts";
+import { type Memory, memoryOf } from "./hook-memory.ts";
+
+type Teacher = "user" | "conversation";
+
+interface Watched {
+  /** As it was last read. Once it cannot be read, it may have changed at any time. */
+  memory: Memory | undefined;
+  readonly taughtBy: Set<Teacher>;
+  /** The user, from a command until a run starts after it, so that work which it leaves to finish counts too. */
+  teacher: Teacher;
+  /** Its commands, shortcuts and dialogs that have not ended. */
+  readonly underWay: Set<object>;
+}
+
+/** By path and for the whole process, because children go on through a reload. */
+const watched = new Map<string, Watched>();
+
+function read(session: AgentSession, extension: Extension): Memory | undefined {
+  const hooks = TEXT_HOOKS.flatMap((hook) => extension.handlers.get(hook) ?? []);
+  return memoryOf(hooks, () => session.sessionManager.getEntries().filter(isOfExtension).length);
+}
+
+const stateOf = (session: AgentSession, extension: Extension): Watched =>
+  watched.getOrInsertComputed(extension.path, () => ({
+    memory: read(session, extension),
+    taughtBy: new Set(),
+    teacher: "conversation",
+    underWay: new Set(),
+  }));
+
+/** Puts any change since the last look down to `teacher`. */
+function look(session: AgentSession, extension: Extension, teacher?: Teacher): Watched {
+  const state = stateOf(session, extension);
+  const now = state.memory && read(session, extension);
+  if (!(now && isDeepStrictEqual(now.values, state.memory?.values))) state.taughtBy.add(teacher ?? state.teacher);
+  state.memory = now;
+  return state;
+}
+
+export function watchExtensions(session: AgentSession): void {
+  const extensions = (): Extension[] => lentExtensions(session, []);
+
+  function beforeRun(): void {
+    for (const extension of extensions()) {
+      const state = stateOf(session, extension);
+      if (state.teacher === "user" && look(session, extension).underWay.size === 0) state.teacher = "conversation";
+    }
+  }
+
+  // A reload or a new session ends whatever the user had begun.
+  for (const state of watched.values()) {
+    state.teacher = "conversation";
+    state.underWay.clear();
+  }
+  watchUser(session, {
+    beforeRun,
+    during(path, action) {
+      for (const extension of extensions()) stateOf(session, extension);
+      const extension = extensions().find((one) => one.path === path);
+      if (!extension) return Promise.try(action);
+      const state = look(session, extension);
+      state.teacher = "user";
+      state.underWay.add(action);
+      return Promise.try(action).finally(() => look(session, extension).underWay.delete(action));
+    },
+    async duringInput(text, hooks) {
+      beforeRun();
+      const listeners = extensions().filter(({ handlers }) => handlers.has("input"));
+      for (const extension of listeners) look(session, extension);
+      const result = await hooks();
+      // An extension that keeps some of a prompt from the agent has taken it as a command, or as a secret.
+      const isKept = result.action === "handled" || (result.action === "transform" && !result.text.includes(text));
+      if (isKept) for (const extension of listeners) look(session, extension, "user");
+      return result;
+    },
+  });
+}
+
+export interface Drift {
+  /** Whether nothing of the parent's conversation is in what has changed. */
+  readonly isUsersAlone: boolean;
+  /** Its memory now, if its hooks only read and so can be tried on a child's text. */
+  readonly tryable: Memory | undefined;
+}
+
+/** A hook that keeps state changes with its conversation all the time, so for that only the user's changes count. */
+export function driftOf(session: AgentSession, extension: Extension): Drift | undefined {
+  const state = stateOf(session, extension);
+  // A pruner's hook may only read, but what it reads is about the parent's conversation.
+  const canTry = (): boolean => state.memory?.onlyReads === true && !isPruner(extension);
+  if (state.teacher === "user" || canTry()) look(session, extension);
+  const { memory, taughtBy } = state;
+  const tryable = canTry() ? memory : undefined;
+  const hasDrifted = tryable ? taughtBy.size > 0 : taughtBy.has("user");
+  return hasDrifted ? { isUsersAlone: !taughtBy.has("conversation"), tryable } : undefined;
+}

@@ -1,0 +1,87 @@
+import { readFileSync } from "node:fs";
+import path from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { expect, it } from "vitest";
+import { memoryOf } from "../../src/layers/lending/hook-memory.ts";
+import { takesTextOut } from "../../src/services/rules/run/hidden-text.ts";
+
+/** Makes the closures from text, so that the test runner's own rewriting of code has no part in them. */
+function closures(state, hook, change = "") {
+  const make = new Function("path", "readFileSync", "pi", `${state}; return [(text) => ${hook}, () => { ${change} }]`);
+  const [first, second] = make(path, readFileSync, { registerCommand() {} });
+  return { read: (entries = 0) => memoryOf([first], () => entries), change: second };
+}
+
+it.each([
+  ["let on", "on", "on = true", true],
+  ["let on, other", "on", "other = true", false],
+  ["const state = { on: false, shown: 0 }", "state.on", "state.shown++", false],
+  ["const state = { rules: [] }", "Object.values(state)", "state.rules.push('a')", true],
+  ["const rules = new Map([[1, { on: false }]])", "rules.get(1)", "rules.get(1).on = true", true],
+  ["const rules = new Set()", "[...rules]", "rules.add('a')", true],
+  ["let rule = /a/", "text.replace(rule, '')", "rule = /b/", true],
+  ["let on; const isOn = () => on", "isOn()", "on = true", true],
+  ["let on; const state = { get on() { return on } }", "state.on", "on = true", true],
+  ["const a = () => 1, b = () => 2; let now = a", "[a, b, now]", "now = b", true],
+  [
+    "let rule = (() => { const word = 'a'; return () => word })()",
+    "rule()",
+    "rule = ((word) => () => word)('b')",
+    true,
+  ],
+  ["const loop = {}; loop.loop = loop", "[loop, path.join(text)]", "", false],
+])("after `%s`, the memory of `%s` is changed by `%s`: %s", (state, hook, command, isChanged) => {
+  const { read, change } = closures(state, hook, command);
+  const before = read().values;
+  change();
+  expect(!isDeepStrictEqual(before, read().values)).toBe(isChanged);
+});
+
+it("the session's entries are memory only for a hook that reads them", () => {
+  const [reader, other] = [closures("", "text.sessionManager.getBranch()"), closures("", "text")];
+  expect(reader.read(1)).not.toEqual(reader.read(2));
+  expect(other.read(1)).toEqual(other.read(2));
+});
+
+it.each([
+  ["text.replace(rule, '')", true],
+  ["{ let out = text; out += rule; return out === rule || out >= rule }", true],
+  ["(rule = text)", false],
+  ["(rule ??= text)", false],
+  ["++rule", false],
+  ["rule--", false],
+  ["(state.last = text)", false],
+  ["{ const alias = state; alias[text] = 1 }", false],
+  ["state.seen.add(text)", false],
+  ["note(text)", false],
+  ["pi.appendEntry(text)", false],
+  ["fetch(text)", false],
+])("the hook `%s` only reads: %s", (hook, onlyReads) => {
+  const state = "let rule; const state = { seen: new Set() }; const note = (text) => { rule = text }";
+  expect(closures(state, hook).read().onlyReads).toBe(onlyReads);
+});
+
+it.each([
+  ["const rules = new (class { #on })()", "rules.isOn()"],
+  ["const rules = new WeakMap()", "rules.has(text)"],
+  ["const isOn = (() => true).bind()", "isOn()"],
+  ["", "globalThis.rules"],
+  ["", "readFileSync(text)"],
+  ["const many = Array(1e5).fill(0)", "many.includes(text)"],
+])("after `%s`, the memory of `%s` cannot be read", (state, hook) => {
+  expect(closures(state, hook).read()).toBeUndefined();
+});
+
+const text = (...texts) => texts.map((one) => ({ type: "text", text: one }));
+
+it.each([
+  ["nothing", text("a b", "c"), text("a b", "c"), false],
+  ["tags and notes", text("a b", "c"), text("<1> a b", "note", "<2> c"), false],
+  ["a word", text("a b", "c"), text("a x", "c"), true],
+  ["a part", text("a b", "c"), text("c"), true],
+  ["an argument", [{ arguments: { key: "a" } }], [{ arguments: { key: "x" } }], true],
+  ["its own note", [{ customType: "own", content: "a" }], [], false],
+  ["another's note", [{ customType: "other", content: "a" }], [], true],
+])("whether a hook that changes %s takes text out", (_what, before, after, isOut) => {
+  expect(takesTextOut(before, after, (type) => type === "own")).toBe(isOut);
+});
