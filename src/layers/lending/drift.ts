@@ -93,11 +93,13 @@ export interface Drift {
 }
 
 /** A hook that keeps state changes with its conversation all the time, so for that only the user's changes count. */
-export function driftOf(session: AgentSession, extension: Extension): Drift | undefined {
+export function driftOf(session: AgentSession, extension: Extension, willTry: boolean): Drift | undefined {
   const state = stateOf(session, extension);
   // A pruner's hook may only read, but what it reads is about the parent's conversation.
   const canTry = (): boolean => state.memory?.onlyReads === true && !isPruner(extension);
-  if (state.teacher === "user" || canTry()) look(session, extension);
+  // A look takes a few milliseconds.
+  if (!state.taughtBy.has(state.teacher) && (state.teacher === "user" || (willTry && canTry())))
+    look(session, extension);
   const { memory, taughtBy } = state;
   const tryable = canTry() ? memory : undefined;
   const hasDrifted = tryable ? taughtBy.size > 0 : taughtBy.has("user");

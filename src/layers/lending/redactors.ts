@@ -88,9 +88,10 @@ export const chooseRedactors = Effect.fnUntraced(function* <A>(
   const isKnown = (extension: Extension): boolean => answers[extension.path] ?? isNamedRedactor(extension);
   const needed = new Set<string>();
   for (const extension of candidates) {
-    // A yes may have come since the text was first checked.
-    const isSettled = answers[extension.path] === false || isNamedRedactor(extension);
-    const drift = isSettled || (isKnown(extension) && !check.isUnchanged) ? undefined : driftOf(session, extension);
+    if (answers[extension.path] === false || isNamedRedactor(extension)) continue;
+    // An unchanged text is still tried, because a yes may have come since it was first checked.
+    if (isKnown(extension) && !check.isUnchanged) continue;
+    const drift = driftOf(session, extension, !check.instances);
     if (drift && (yield* isNeeded(extension, drift, check, ctx, observer))) needed.add(extension.path);
   }
   return (extension) =>
