@@ -104,6 +104,8 @@ describe.each(["in-process", "process"])("on the %s runner", (runner) => {
     home = await makeHome({ subagents: { runner, maxDepth: 2 }, settings, files });
     home.commitAll();
     home.env.PWD = home.cwd;
+    // Its hook replaces a result and no child has an instance of it, so the user would be asked.
+    home.write("agent/subagent-redactors.json", { [`${home.agentDir}/extensions/rival.ts`]: false });
     pi = await startPi(home, ["--hide", "from-flag"]);
     await pi.say("The parent's first words");
     await pi.command("/hide from-command");

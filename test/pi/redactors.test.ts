@@ -166,6 +166,60 @@ it("a redactor that learns from the parent's conversation is known by its source
   expect(await resultsOf(pi, READ_KEY)).toEqual(["[veiled] [veiled]"]);
 });
 
+it("reading a redactor's memory leaves it working for the parent, also if another module exports its state", async () => {
+  const files = {
+    "agent/extensions/a/state.ts": 'export let rule = "nothing yet"; export function teach(text) { rule = text; }',
+    "agent/extensions/a/index.ts": `import { rule, teach } from "./state.ts";
+      export default (pi) => { pi.registerCommand("add", { handler: async (text) => teach(text) }); ${HOOKS["only reads"]} };`,
+    "project/key": "hunter2",
+  };
+  const pi = await freshPi({ files });
+  await pi.command("/add hunter2");
+  expect((await pi.tool("read", { path: "key" })).text).toBe("[veiled]");
+  expect(await resultsOf(pi, READ_KEY)).toEqual(["[veiled]"]);
+});
+
+it("a hook that only reads hides what it knows only with a UI, from a result that other instances have changed", async () => {
+  const files = {
+    "agent/extensions/a.ts": unnamed(
+      "",
+      `${HOOKS["only reads"]} pi.on("session_start", (_event, ctx) => { if (ctx.hasUI) rule = "hunter2"; });`,
+    ),
+    "agent/extensions/b.ts": `export default (pi) => pi.on("tool_result", ({ toolName, content }) =>
+      toolName === "read" ? { content: [{ type: "text", text: "1| " + content[0].text }] } : undefined);`,
+    "project/key": "hunter2",
+  };
+  expect(await readAfter(await freshPi({ subagents: { runner: "process" }, files }), YES)).toEqual(["1| [veiled]"]);
+});
+
+it("a running child is kept from what a command teaches by a reload, by the event bus, or while its question waits", async () => {
+  const counting = HOOKS["keeps count"];
+  const files = {
+    "agent/extensions/a.ts": unnamed("rule = text", counting).replace('"add"', '"late"'),
+    "agent/extensions/b.ts": unnamed("return ctx.reload()", `${counting} rule = readFileSync("list", "utf8");`),
+    "agent/extensions/c.ts": unnamed("", `${counting} pi.events.on("word", (word) => { rule = word; });`).replace(
+      '"add"',
+      '"other"',
+    ),
+    "agent/extensions/d.ts": `export default (pi) => pi.registerCommand("tell", { handler: async (text) => pi.events.emit("word", text) });`,
+    "project/list": "nothing yet",
+    "project/key": "one two three",
+  };
+  const pi = await freshPi({ files });
+  const taught = gate();
+  await pi.command(
+    `/subagent-spawn ${pi.model.on("Look", { ...call("read", { path: "key" }), after: taught }, ({ last }) => last)}`,
+  );
+  await until(() => pi.model.requestsFor("Look").length === 1);
+  pi.home.write("project/list", "two");
+  for (const command of ["/add", "/tell three"]) await pi.command(command);
+  taught.open();
+  await until(() => pi.widget()?.[0].includes("needs input"));
+  await pi.command("/late one");
+  for (const _extension of "abc") await answerQuestion(pi, "sa-1", YES);
+  expect((await pi.ended("sa-1")).outcome.result).toBe("[veiled] [veiled] [veiled]");
+});
+
 it("a hook that goes by what the parent has read is not applied to a child unasked, also if the user switched it on", async () => {
   const cache = `export default (pi) => {
     let isOn, read = [];
@@ -174,8 +228,12 @@ it("a hook that goes by what the parent has read is not applied to a child unask
     pi.on("tool_result", ({ content }) => isOn && read.includes(content[0].text) ? { content: [{ type: "text", text: "As before." }] } : undefined);
   };`;
   const pi = await freshPi({ files: { "agent/extensions/cache.ts": cache, "project/key": "hunter2" } });
+  const switched = gate();
+  const spoken = pi.say("Read", { ...call("read", { path: "key" }), after: switched });
+  await until(() => pi.model.requests.length > 0);
   await pi.command("/cache");
-  await pi.tool("read", { path: "key" });
+  switched.open();
+  await spoken;
   expect(await readAfter(pi, NO)).toEqual(["hunter2"]);
 });
 
@@ -356,6 +414,12 @@ it("nothing is asked about plan mode, a command that only shows, or a hook that 
     };`,
     "agent/extensions/cutter.ts": `export default (pi) => pi.on("tool_result", ({ toolName, content }) =>
       toolName === "read" ? { content: [{ type: "text", text: content[0].text.slice(0, -1) }] } : undefined);`,
+    "agent/extensions/lines.ts": `export default (pi) => {
+      let isOn;
+      pi.registerCommand("lines", { handler: async () => pi.appendEntry("lines", (isOn = true)) });
+      pi.on("session_start", (_event, ctx) => { isOn = ctx.sessionManager.getBranch().some(({ customType }) => customType === "lines"); });
+      pi.on("tool_result", ({ content }) => isOn ? { content: [{ type: "text", text: content[0].text.replace(/^/gm, "1| ") }] } : undefined);
+    };`,
     "agent/extensions/stored.ts": unnamed(
       'pi.appendEntry("rule", (rule = text))',
       `${HOOKS["only reads"]} pi.on("session_start", (_event, ctx) => {
@@ -365,13 +429,13 @@ it("nothing is asked about plan mode, a command that only shows, or a hook that 
     "project/key": "hunter2 ab",
   };
   const pi = await freshPi({ settings: { extensions: [example("plan-mode/index.ts")] }, files });
-  for (const command of ["/plan", "/count", "/add hunter2"]) await pi.command(command);
+  for (const command of ["/plan", "/count", "/lines", "/add hunter2"]) await pi.command(command);
   const planned = gate();
   pi.model.on("Look", { ...call("read", { path: "key" }), after: planned }, ({ last }) => last);
   await pi.command("/subagent-spawn Look");
   await until(() => pi.model.requestsFor("Look")[0]?.raw.includes("PLAN MODE ACTIVE"));
   await pi.command("/plan");
   planned.open();
-  expect((await pi.ended("sa-1")).outcome.result).toBe("[veiled] a");
+  expect((await pi.ended("sa-1")).outcome.result).toBe("1| [veiled] a");
   expect(await pi.command("/count")).toBe("Count 0");
 });

@@ -3,7 +3,7 @@ import path from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { expect, it } from "vitest";
 import { memoryOf } from "../../src/layers/lending/hook-memory.ts";
-import { takesTextOut } from "../../src/services/rules/run/hidden-text.ts";
+import { wordsTakenOut } from "../../src/services/rules/run/hidden-text.ts";
 
 /** Makes the closures from text, so that the test runner's own rewriting of code has no part in them. */
 function closures(state, hook, change = "") {
@@ -29,6 +29,8 @@ it.each([
     "rule = ((word) => () => word)('b')",
     true,
   ],
+  ["const state = { kept: false, get on() { return this.kept } }", "state.on", "state.kept = true", true],
+  ["const state = { get on() { throw 1 } }", "[state.on, state, 'global']", "", false],
   ["const loop = {}; loop.loop = loop", "[loop, path.join(text)]", "", false],
 ])("after `%s`, the memory of `%s` is changed by `%s`: %s", (state, hook, command, isChanged) => {
   const { read, change } = closures(state, hook, command);
@@ -50,6 +52,7 @@ it.each([
   ["(rule ??= text)", false],
   ["++rule", false],
   ["rule--", false],
+  ["text.filter((note) => ++note.shown < 2)", false],
   ["(state.last = text)", false],
   ["{ const alias = state; alias[text] = 1 }", false],
   ["state.seen.add(text)", false],
@@ -65,6 +68,8 @@ it.each([
   ["const rules = new (class { #on })()", "rules.isOn()"],
   ["const rules = new WeakMap()", "rules.has(text)"],
   ["const isOn = (() => true).bind()", "isOn()"],
+  ["class Rules { static #on }", "Rules.isOn()"],
+  ["", "pi.getSessionName()"],
   ["", "globalThis.rules"],
   ["", "readFileSync(text)"],
   ["const many = Array(1e5).fill(0)", "many.includes(text)"],
@@ -75,13 +80,14 @@ it.each([
 const text = (...texts) => texts.map((one) => ({ type: "text", text: one }));
 
 it.each([
-  ["nothing", text("a b", "c"), text("a b", "c"), false],
-  ["tags and notes", text("a b", "c"), text("<1> a b", "note", "<2> c"), false],
-  ["a word", text("a b", "c"), text("a x", "c"), true],
-  ["a part", text("a b", "c"), text("c"), true],
-  ["an argument", [{ arguments: { key: "a" } }], [{ arguments: { key: "x" } }], true],
-  ["its own note", [{ customType: "own", content: "a" }], [], false],
-  ["another's note", [{ customType: "other", content: "a" }], [], true],
-])("whether a hook that changes %s takes text out", (_what, before, after, isOut) => {
-  expect(takesTextOut(before, after, (type) => type === "own")).toBe(isOut);
+  ["nothing", text("a b", "c"), text("a b", "c"), []],
+  ["tags, notes and layout", text("a\nb", "c"), text("1| a\n2| b", "note", "<2> c"), []],
+  ["a word", text("key=é1", "c"), text("key=x", "c"), ["é1"]],
+  ["a part", text("a b", "c"), text("c"), ["a", "b"]],
+  ["one of two like parts", text("a b", "a b"), text("a x", "a b"), ["b"]],
+  ["an argument", [{ arguments: { key: "a" } }], [{ arguments: { key: "x" } }], ["a"]],
+  ["its own note", [{ customType: "own", content: "a" }], [], []],
+  ["another's note", [{ customType: "other", content: "a" }], [], ["other", "a"]],
+])("the words that a hook takes out when it changes %s", (_what, before, after, words) => {
+  expect([...wordsTakenOut(before, after, (type) => type === "own")].filter((word) => word !== "text")).toEqual(words);
 });

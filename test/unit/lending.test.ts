@@ -101,6 +101,7 @@ it.each([
   [["a", "hide"], [], true],
   [["a", "add"], ["Scrub PII from tool output"], true],
   [["pi-lens", "lens-health"], ["Show or hide the widget"], false],
+  [["strip"], ["Drop redacted thinking blocks"], false],
   [["bitmask", "dcp"], ["Mask old observations"], false],
 ])("an extension with the names %j and the descriptions %j presents as a redactor: %s", (names, descriptions, is) => {
   expect(presentsAsRedactor(names, descriptions)).toBe(is);

@@ -2,6 +2,7 @@
 // check runs nothing.
 
 import { stat } from "node:fs/promises";
+import { isDeepStrictEqual } from "node:util";
 import type {
   ExtensionAPI,
   ToolCallEvent,
@@ -114,12 +115,14 @@ export function guardCalls(
       // The running redactor comes first, because only it can turn its placeholders back in a later call.
       const redacted = await link.checkResult({ event: shown, instances: config.instances ?? [] }, ctx);
       const checked = withChange(shown, redacted);
-      const before = JSON.stringify(checked.content);
+      // An instance may edit it in place.
+      const original = { ...checked, content: structuredClone(checked.content) };
       const own = await instances.changeResult(checked, ctx);
       const result = withChange(checked, own);
       // It has not seen what an instance added, such as a linter's report.
-      const isUnchanged = JSON.stringify(result.content) === before;
-      return (await link.checkResult({ event: result, isUnchanged }, ctx)) ?? own ?? redacted;
+      const isUnchanged = isDeepStrictEqual(result.content, original.content);
+      const last = { event: result, isUnchanged, original: isUnchanged ? undefined : original };
+      return (await link.checkResult(last, ctx)) ?? own ?? redacted;
     } catch {
       // Pi would pass the result on unchecked.
       return { content: [{ type: "text", text: REFUSALS.unchecked }], isError: true };

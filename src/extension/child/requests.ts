@@ -68,7 +68,8 @@ export function shapeRequests(
     const own = await instances.changeContext(redacted, ctx);
     // The running redactor has not seen what an instance added, such as a recalled note.
     const isUnchanged = isDeepStrictEqual(own, redacted);
-    return (await link.checkContext({ messages: async () => own, isUnchanged }, ctx)) ?? own;
+    const messages = async (isOriginal: boolean): Promise<AgentMessage[]> => (isOriginal ? redacted : own);
+    return (await link.checkContext({ messages, isUnchanged }, ctx)) ?? own;
   }
 
   pi.on("context_with_system", async (event, ctx) => {

@@ -49,7 +49,10 @@ function look(session: AgentSession, extension: Extension, teacher?: Teacher): W
 export function watchExtensions(session: AgentSession): void {
   const extensions = (): Extension[] => lentExtensions(session, []);
 
+  let runs = 0;
+
   function beforeRun(): void {
+    runs++;
     for (const extension of extensions()) {
       const state = stateOf(session, extension);
       if (state.teacher === "user" && look(session, extension).underWay.size === 0) state.teacher = "conversation";
@@ -64,13 +67,23 @@ export function watchExtensions(session: AgentSession): void {
   watchUser(session, {
     beforeRun,
     during(path, action) {
-      for (const extension of extensions()) stateOf(session, extension);
-      const extension = extensions().find((one) => one.path === path);
-      if (!extension) return Promise.try(action);
-      const state = look(session, extension);
+      const all = extensions().map((extension) => [extension, stateOf(session, extension)] as const);
+      const [, state] = all.find(([extension]) => extension.path === path) ?? [];
+      if (!state) return Promise.try(action);
+      // It may teach another extension, through Pi's event bus.
+      const affected = all.filter(([, other]) => other === state || other.memory);
+      for (const [extension] of affected) look(session, extension);
+      if (session.isStreaming) state.taughtBy.add("conversation");
       state.teacher = "user";
       state.underWay.add(action);
-      return Promise.try(action).finally(() => look(session, extension).underWay.delete(action));
+      const runsBefore = runs;
+      return Promise.try(action).finally(() => {
+        state.underWay.delete(action);
+        // It may have had Pi reload, which makes new extensions.
+        for (const extension of extensions())
+          if (extension.path === path || (runs === runsBefore && watched.get(extension.path)?.memory))
+            look(session, extension, "user");
+      });
     },
     async duringInput(text, hooks) {
       beforeRun();
@@ -85,23 +98,16 @@ export function watchExtensions(session: AgentSession): void {
   });
 }
 
-export interface Drift {
-  /** Whether nothing of the parent's conversation is in what has changed. */
-  readonly isUsersAlone: boolean;
-  /** Its memory now, if its hooks only read and so can be tried on a child's text. */
-  readonly tryable: Memory | undefined;
+/** The memory of an extension whose hooks only read, and so can be tried on a child's text. */
+export function tryableMemory(session: AgentSession, extension: Extension): Memory | undefined {
+  const state = stateOf(session, extension);
+  if (state.teacher === "user" && !state.taughtBy.has("user")) look(session, extension);
+  // A pruner's hook may only read, but what it reads is about the parent's conversation.
+  return state.memory?.onlyReads && !isPruner(extension) ? state.memory : undefined;
 }
 
-/** A hook that keeps state changes with its conversation all the time, so for that only the user's changes count. */
-export function driftOf(session: AgentSession, extension: Extension, willTry: boolean): Drift | undefined {
-  const state = stateOf(session, extension);
-  // A pruner's hook may only read, but what it reads is about the parent's conversation.
-  const canTry = (): boolean => state.memory?.onlyReads === true && !isPruner(extension);
-  // A look takes a few milliseconds.
-  if (!state.taughtBy.has(state.teacher) && (state.teacher === "user" || (willTry && canTry())))
-    look(session, extension);
-  const { memory, taughtBy } = state;
-  const tryable = canTry() ? memory : undefined;
-  const hasDrifted = tryable ? taughtBy.size > 0 : taughtBy.has("user");
-  return hasDrifted ? { isUsersAlone: !taughtBy.has("conversation"), tryable } : undefined;
-}
+export const isTaughtByUser = ({ path }: Extension): boolean => watched.get(path)?.taughtBy.has("user") === true;
+
+/** Looks again, which takes a few milliseconds. */
+export const teachersOf = (session: AgentSession, extension: Extension): ReadonlySet<Teacher> =>
+  look(session, extension).taughtBy;

@@ -20,14 +20,30 @@ const NAME = /(?<![\w$]|[^.]\.)(\+\+|--)?([A-Za-z_$][\w$]*)(?:\.([\w$]+)(?![\w$(
 const ASSIGNS = /\s*(\+\+|--|(\*\*|<<|>>>?|&&|\|\||\?\?|[-+*/%&|^])?=(?![=>]))/y;
 const CHANGES = [
   new RegExp(`(\\.[\\w$]+|\\])${ASSIGNS.source}`),
+  /(\+\+|--)[\w$]+[.[]/,
   /\.(add|set|delete|clear|push|pop|shift|unshift|splice|sort|reverse|fill|assign|defineProperty|compact)\(/,
   /\b(delete|fetch|console|set(Timeout|Interval|Immediate))\b/,
 ];
-const BEYOND_SIGHT = /\b(globalThis|global|eval|import)\b|\[native code]/;
+const BEYOND_SIGHT = [
+  /^class\b|\[native code]/,
+  /\b(globalThis\b|global[.[]|(eval|import)\()/,
+  /\.get(SessionName|ActiveTools|ThinkingLevel)\(/,
+];
 const READS_ENTRIES = /\bget(Entries|Branch)\b/;
 
 const PATH_FUNCTIONS = new Set<unknown>([path, ...Object.values(path)]);
 const PLAIN = [null, Object.prototype, Array.prototype];
+
+/**
+ * What a member's value comes from. It must not be got the usual way: that would run a getter, and Pi's loader gives a
+ * module's importers for ever the first value that was got of each export.
+ */
+function sourcesOf(owner: object, key: PropertyKey): unknown[] {
+  const member = Object.getOwnPropertyDescriptor(owner, key);
+  if (!member) return [owner];
+  if (!member.get) return [member.value];
+  return /\bthis\b/.test(String(member.get)) ? [member.get, owner] : [member.get];
+}
 
 function read(hooks: ReadonlyArray<unknown>, entries: () => number, scopesOf: ScopesOf): Memory | undefined {
   const queue = [...hooks];
@@ -49,7 +65,7 @@ function read(hooks: ReadonlyArray<unknown>, entries: () => number, scopesOf: Sc
       const value = scope[name];
       ASSIGNS.lastIndex = index + whole.length;
       onlyReads &&= !counts && !ASSIGNS.test(code);
-      queue.push(member && Object(value) === value ? Reflect.get(value as object, member) : value);
+      queue.push(...(member && Object(value) === value ? sourcesOf(value as object, member) : [value]));
     }
   }
 
@@ -57,18 +73,20 @@ function read(hooks: ReadonlyArray<unknown>, entries: () => number, scopesOf: Sc
   function follow(value: object): boolean {
     if (typeof value === "function") {
       const code = Function.prototype.toString.call(value);
-      if (BEYOND_SIGHT.test(code) || ++functions > MOST_FUNCTIONS) return false;
+      if (BEYOND_SIGHT.some((sign) => sign.test(code)) || ++functions > MOST_FUNCTIONS) return false;
       followCode(code, scopesOf(value));
-      queue.push(...Object.values(value));
+      queue.push(...Object.keys(value).flatMap((key) => sourcesOf(value, key)));
     } else if (Object.hasOwn(value, "registerCommand")) onlyReads = false;
     else if (value instanceof RegExp || value instanceof Date) values.push(String(value));
-    else {
-      const isList = value instanceof Map || value instanceof Set;
-      if (!(isList || PLAIN.includes(Object.getPrototypeOf(value)))) return false;
-      const members = isList ? value.entries() : Object.entries(value);
-      for (const [key, member] of members) if (queue.push(key, member) > MOST_VALUES) return false;
+    else if (value instanceof Map || value instanceof Set) {
+      if (value.size > MOST_VALUES) return false;
+      queue.push(...value);
+    } else {
+      if (!PLAIN.includes(Object.getPrototypeOf(value))) return false;
+      if (Array.isArray(value) && value.length > MOST_VALUES) return false;
+      for (const key of Reflect.ownKeys(value)) queue.push(key, ...sourcesOf(value, key));
     }
-    return true;
+    return queue.length <= MOST_VALUES;
   }
 
   for (const value of queue) {

@@ -108,25 +108,28 @@ export const openLink = Effect.fnUntraced(function* (
     return yield* borrowing.guard(check.hooks, ctx, check.emit, yield* chooseRedactors(session, loan, check, ctx));
   });
 
-  const checkResult: ParentLink["checkResult"] = ({ event, isUnchanged, instances: all }, ctx, copies = []) => {
+  const checkResult: ParentLink["checkResult"] = (
+    { event, original = event, isUnchanged, instances: all },
+    ctx,
+    copies = [],
+  ) => {
     const instances = all && namesUncopiedFile(event.input, copies) ? [] : all;
-    const emit = async (redactors: Dispatcher): Promise<ToolResultEventResult> => {
+    const emit = async (redactors: Dispatcher, isOriginal = false): Promise<ToolResultEventResult> => {
+      const shown = isOriginal ? original : event;
       // A hook may go on to change the file, so it gets the real path and not that of the user's copy.
       const folders = { parent: cwd, child: ctx.cwd, copies: [] };
       const { input } = await viewAsParent({ name: event.toolName }, event.input, folders);
       // A hook may edit the result in place and return nothing, which a child in another process would not see.
-      return (await redactors.emitToolResult({ ...event, input } as typeof event)) ?? event;
+      return (await redactors.emitToolResult({ ...shown, input } as typeof event)) ?? shown;
     };
     const sent = ({ content = [] }: ToolResultEventResult): ReadonlyArray<unknown> => content;
     return toPromise(redact({ hooks: ["tool_result"], instances, isUnchanged, emit, sent }, ctx));
   };
 
   const checkContext: ParentLink["checkContext"] = ({ messages, ...pass }, ctx) => {
-    let fetched: ReturnType<typeof messages> | undefined;
-    const emit = async (redactors: Dispatcher): ReturnType<typeof messages> => {
-      fetched ??= messages();
-      return redactors.emitContext(await fetched);
-    };
+    const fetched = new Map<boolean, ReturnType<typeof messages>>();
+    const emit = async (redactors: Dispatcher, isOriginal = false): ReturnType<typeof messages> =>
+      redactors.emitContext(await fetched.getOrInsertComputed(isOriginal, messages));
     return toPromise(redact({ ...pass, hooks: CONTEXT_HOOKS, emit, sent: (all) => all }, ctx));
   };
 

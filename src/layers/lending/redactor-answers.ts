@@ -41,11 +41,9 @@ function store(path: string, isRedactor: boolean): void {
 
 /** Without an answer it counts as a redactor, because a secret that has gone to a model cannot be taken back. */
 export const askAbout = Effect.fnUntraced(function* (path: string, name: string, observer: Observer) {
-  const answer = Effect.map(readAnswers, (answers) => answers[path]);
-  const known = yield* answer;
-  if (known !== undefined) return known;
+  if (path in (yield* readAnswers)) return;
   const answered = open.getOrInsertComputed(path, () => Deferred.makeUnsafe());
-  const title = `Does the extension ${name} hide secrets from the model? A subagent's own copy may not know all that yours does.`;
+  const title = `Does the extension ${name} hide secrets from the model? Subagents have their own copies of it, which may know less than yours. You are asked once.`;
   const asking = Effect.gen(function* () {
     const choice = yield* observer.ask({ method: "select", title, options: [YES, NO] });
     unstored[path] = choice !== NO;
@@ -55,5 +53,4 @@ export const askAbout = Effect.fnUntraced(function* (path: string, name: string,
     yield* Deferred.succeed(answered, undefined);
   });
   yield* Effect.raceFirst(Deferred.await(answered), asking);
-  return (yield* answer) ?? true;
 });

@@ -5,8 +5,7 @@
 import { existsSync } from "node:fs";
 import type { AgentSession, Extension, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Effect from "effect/Effect";
-import { takesTextOut } from "../../services/rules/run/hidden-text.ts";
-import type { Observer } from "../../services/runner.ts";
+import { wordsTakenOut } from "../../services/rules/run/hidden-text.ts";
 import { attempt, type ChildError } from "../../services/schemas/errors.ts";
 import type { Loan } from "../../services/support/lending.ts";
 import type { Copy, Pass } from "../../services/support/parent-link.ts";
@@ -14,7 +13,7 @@ import { withMembers } from "../pi/internals/contexts.ts";
 import { type Dispatcher, runnerFor, silentUi } from "../pi/internals/handlers.ts";
 import { isInside } from "../system/files.ts";
 import { inWorktree } from "../system/parent-view.ts";
-import { type Drift, driftOf } from "./drift.ts";
+import { isTaughtByUser, teachersOf, tryableMemory } from "./drift.ts";
 import { classify, isNamedRedactor, isPruner, lentExtensions, shortNameOf } from "./extensions.ts";
 import type { Memory } from "./hook-memory.ts";
 import { askAbout, readAnswers } from "./redactor-answers.ts";
@@ -22,8 +21,8 @@ import { askAbout, readAnswers } from "./redactor-answers.ts";
 /** A result or a conversation on its way to a child's model. */
 export interface Check<A> extends Pass {
   readonly hooks: ReadonlyArray<string>;
-  /** What these hooks make of it. */
-  emit(hooks: Dispatcher): Promise<A>;
+  /** What these hooks make of it, or of what it was before the child's own instances changed it. */
+  emit(hooks: Dispatcher, isOriginal?: boolean): Promise<A>;
   /** The parts of that which the model is sent. */
   sent(value: A): ReadonlyArray<unknown>;
 }
@@ -43,45 +42,55 @@ export const namesUncopiedFile = (input: Record<string, unknown>, copies: Readon
       : JSON.stringify(input).includes(root),
   );
 
+/** Whether running hooks that only read would hide something that the child's own instances have left. */
 async function wouldHide<A>(
+  session: AgentSession,
   extension: Extension,
   { values }: Memory,
-  { emit, sent }: Check<A>,
+  { emit, sent, isUnchanged }: Check<A>,
   ctx: ExtensionContext,
 ): Promise<boolean> {
   const quiet = withMembers(ctx, { ui: silentUi(), hasUI: false, abort() {}, shutdown() {} });
-  const through = async (...extensions: Extension[]): Promise<ReadonlyArray<unknown>> =>
-    sent(await emit(runnerFor(extensions, quiet)));
+  const through = async (extensions: Extension[], isOriginal = false): Promise<ReadonlyArray<unknown>> =>
+    sent(await emit(runnerFor(extensions, quiet), isOriginal));
   const texts = values.filter((value) => typeof value === "string");
+  // As plan mode does, it may drop its own notes.
   const isItsOwn = (type: string): boolean =>
     texts.some((text) => text === type || text.includes(`"${type}"`) || text.includes(`'${type}'`));
-  return takesTextOut(await through(), await through(extension), isItsOwn);
+  const now = await through([]);
+  const hidden = wordsTakenOut(now, await through([extension]), isItsOwn);
+  if (hidden.size === 0 || isUnchanged) return hidden.size > 0;
+  // A hook that shortens would shorten again what its twin has left. So what counts is what it leaves the first time.
+  const once = await through([extension], true);
+  const left = hidden.intersection(wordsTakenOut(now, once, isItsOwn));
+  if (left.size === 0 || teachersOf(session, extension).size > 0) return left.size > 0;
+  return !left.isDisjointFrom(wordsTakenOut(await through([], true), once, isItsOwn));
 }
 
-/** Whether an extension that does not say so has to go over the text. Where that cannot be seen, the user is asked. */
+/** Whether an extension that does not say so has to go over the text. Gives `undefined` if only the user can tell. */
 const isNeeded = Effect.fnUntraced(function* <A>(
+  session: AgentSession,
   extension: Extension,
-  { isUsersAlone, tryable }: Drift,
   check: Check<A>,
   ctx: ExtensionContext,
-  observer: Observer,
 ) {
-  const ask = askAbout(extension.path, shortNameOf(extension), observer);
-  if (!tryable) return !check.isUnchanged && (yield* ask);
-  // Hooks are tried only after the child's own instances, which usually leave them nothing to hide.
-  if (check.instances || !(yield* attempt(() => wouldHide(extension, tryable, check, ctx)))) return false;
-  // What the user has set for each result holds for a child's. Anything else may be about the parent's conversation.
-  return (isUsersAlone && check.hooks.includes("tool_result")) || (yield* ask);
+  const memory = tryableMemory(session, extension);
+  // A hook that keeps state changes with its conversation all the time, so only the user's changes count.
+  if (!memory) return isTaughtByUser(extension) && !check.isUnchanged ? undefined : false;
+  if (check.instances || !(yield* attempt(() => wouldHide(session, extension, memory, check, ctx)))) return false;
+  // What the user alone has set for each result holds for a child's. All else may be about the parent's conversation.
+  const teachers = [...teachersOf(session, extension)];
+  return teachers.join() === "user" && check.hooks.includes("tool_result") ? true : undefined;
 });
 
 /** Gives a test for the running extensions that must go over the text. */
 export const chooseRedactors = Effect.fnUntraced(function* <A>(
   session: AgentSession,
-  { excluded, observer }: Loan,
+  loan: Loan,
   check: Check<A>,
   ctx: ExtensionContext,
 ): Effect.fn.Return<(extension: Extension) => boolean, ChildError> {
-  const candidates = lentExtensions(session, excluded).filter(({ handlers }) =>
+  const candidates = lentExtensions(session, loan.excluded).filter(({ handlers }) =>
     check.hooks.some((hook) => handlers.has(hook)),
   );
   const answers = candidates.length > 0 ? yield* readAnswers : {};
@@ -91,8 +100,12 @@ export const chooseRedactors = Effect.fnUntraced(function* <A>(
     if (answers[extension.path] === false || isNamedRedactor(extension)) continue;
     // An unchanged text is still tried, because a yes may have come since it was first checked.
     if (isKnown(extension) && !check.isUnchanged) continue;
-    const drift = driftOf(session, extension, !check.instances);
-    if (drift && (yield* isNeeded(extension, drift, check, ctx, observer))) needed.add(extension.path);
+    const verdict = (yield* isNeeded(session, extension, check, ctx)) ?? answers[extension.path];
+    if (verdict) needed.add(extension.path);
+    if (verdict !== undefined) continue;
+    yield* askAbout(extension.path, shortNameOf(extension), loan.observer);
+    // The user may have taught any of them meanwhile.
+    return yield* chooseRedactors(session, loan, { ...check, isUnchanged: false }, ctx);
   }
   return (extension) =>
     needed.has(extension.path) || (!check.isUnchanged && (isKnown(extension) || standsIn(extension, check)));

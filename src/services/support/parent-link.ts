@@ -82,15 +82,15 @@ export interface ParentLink {
     ctx: ExtensionContext,
     copies?: ReadonlyArray<Copy>,
   ): Promise<ToolCallEventResult & { input: ToolCallEvent["input"] }>;
-  /** Has the running redactors go over a result. */
+  /** Has the running redactors go over a result. The `original` is what the child's own instances were given. */
   checkResult(
-    result: Pass & { readonly event: ToolResultEvent },
+    result: Pass & { readonly event: ToolResultEvent; readonly original?: ToolResultEvent | undefined },
     ctx: ExtensionContext,
     copies?: ReadonlyArray<Copy>,
   ): Promise<ToolResultEventResult | undefined>;
   /** The same for a conversation, which is asked for only if one of them needs it. */
   checkContext(
-    request: Pass & { messages(): Promise<AgentMessage[]> },
+    request: Pass & { messages(isOriginal: boolean): Promise<AgentMessage[]> },
     ctx: ExtensionContext,
   ): Promise<AgentMessage[] | undefined>;
   execute(call: ToolCall, ctx: ExtensionToolContext, copies?: ReadonlyArray<Copy>): Promise<AgentToolResult<unknown>>;

@@ -76,8 +76,9 @@ export function classifyExtension(
   return { needsInstance, tools: Object.fromEntries(tools.map((tool) => [tool.name, kindOf(tool)])) };
 }
 
-/** For a long text, in which "secret" may be any credential. */
-export const speaksOfRedacting = (text: string): boolean => /redact|scrub|censor|anonymi[sz]/i.test(text);
+/** For a long text, in which "secret" may be any credential. Pi has redacted thinking, which is another matter. */
+export const speaksOfRedacting = (text: string): boolean =>
+  /(?<!\.)redact(?!ed([_ ]thinking|\??:))|scrub|censor|anonymi[sz]/i.test(text);
 
 const hidesSecrets = (text: string): boolean => speaksOfRedacting(text) || /secret|\bpii\b/i.test(text);
 /** In a description these mean other things too, such as hiding a widget. */

@@ -4,23 +4,23 @@ import { field } from "../field.ts";
 const textsIn = (value: unknown): string[] =>
   Predicate.isObjectOrArray(value) ? Object.values(value).flatMap(textsIn) : [value].filter(Predicate.isString);
 
+function count(counts: Map<string, number>, keys: ReadonlyArray<string>, by: number): void {
+  for (const key of keys) counts.set(key, (counts.get(key) ?? 0) + by);
+}
+
 /**
- * Whether a hook that turned `before` into `after` kept any text from the model. To add text is not to hide any, and
- * neither is dropping the messages of a custom type that `isItsOwn`.
+ * The words that the model is sent less often `after` than `before`. So to add text or to lay it out anew hides
+ * nothing. Messages of a custom type that `isIgnored` do not count.
  */
-export function takesTextOut(
+export function wordsTakenOut(
   before: ReadonlyArray<unknown>,
   after: ReadonlyArray<unknown>,
-  isItsOwn: (customType: string) => boolean,
-): boolean {
-  const given = textsIn(before.filter((part) => !textsIn(field(part, "customType")).some(isItsOwn)));
-  const left = textsIn(after);
-  const [wasThere, isThere] = [new Set(given), new Set(left)];
-  const rewritten = left.filter((text) => !wasThere.has(text)).join("\0");
-  // Each search goes on from the last, or a hook that tags every message would cost the square of their number.
-  let at = 0;
-  return given.some((text) => {
-    if (!isThere.has(text)) at = rewritten.indexOf(text, at);
-    return at < 0;
-  });
+  isIgnored: (customType: string) => boolean,
+): Set<string> {
+  const counts = (part: unknown): boolean => !textsIn(field(part, "customType")).some(isIgnored);
+  const [texts, words] = [new Map<string, number>(), new Map<string, number>()];
+  count(texts, textsIn(before.filter(counts)), 1);
+  count(texts, textsIn(after.filter(counts)), -1);
+  for (const [text, surplus] of texts) if (surplus !== 0) count(words, text.match(/[\p{L}\p{N}]+/gu) ?? [], surplus);
+  return new Set(words.keys().filter((word) => (words.get(word) ?? 0) > 0));
 }
