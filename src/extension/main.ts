@@ -1,4 +1,5 @@
 import { type ExtensionAPI, parseArgs } from "@earendil-works/pi-coding-agent";
+import { watchStarts } from "../layers/pi/internals/user-actions.ts";
 import type { Build } from "../services/support/child-code.ts";
 import { type ChildCode, LEVELS_FLAG } from "../services/support/child-code.ts";
 import { Lending } from "../services/support/lending.ts";
@@ -46,6 +47,7 @@ export function activate(pi: ExtensionAPI, { outdated, ...build }: Build & { rea
   registerCommands(pi, session);
   registerRenderers(pi);
   keepNotesAutomatic(pi);
+  watchStarts();
   pi.on("session_start", () => session().run(Lending.use((lending) => lending.watchExtensions)));
   warmUp(pi, session);
   if (outdated) pi.on("session_start", () => session().screen.say(OUTDATED, "warning"));

@@ -249,6 +249,17 @@ it("a redactor with no telling name hides from a child what is typed after its c
   expect(await readAfter(pi, YES)).toEqual(["[veiled]"]);
 });
 
+it("a redactor with no telling name hides from a child what it asked for when the session started", async () => {
+  const start = `${HOOKS["keeps count"]} pi.on("session_start", (_event, ctx) => {
+    if (ctx.hasUI) ctx.ui.input("Which?").then((typed) => { rule = typed; ctx.ui.notify("Added."); });
+  });`;
+  const pi = await freshPi({ files: { "agent/extensions/a.ts": unnamed("", start), "project/key": "hunter2" } });
+  const { id } = await until(() => pi.events.find(({ method }) => method === "input"));
+  pi.write({ type: "extension_ui_response", id, value: "hunter2" });
+  await until(() => pi.notifications().includes("Added."));
+  expect(await readAfter(pi, YES)).toEqual(["[veiled]"]);
+});
+
 it("a redactor with no telling name is still found after a child that did without it", async () => {
   const pi = await freshPi({
     subagents: { excludeExtensions: ["a"] },

@@ -4,7 +4,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { AgentSession, Extension } from "@earendil-works/pi-coding-agent";
 import { TEXT_HOOKS } from "../../services/rules/plan/extensions.ts";
-import { watchUser } from "../pi/internals/user-actions.ts";
+import { askedAtStart, watchUser } from "../pi/internals/user-actions.ts";
 import { isOfExtension } from "../system/stored-entries.ts";
 import { isPruner, lentExtensions } from "./extensions.ts";
 import { type Memory, memoryOf } from "./hook-memory.ts";
@@ -106,7 +106,8 @@ export function tryableMemory(session: AgentSession, extension: Extension): Memo
   return state.memory?.onlyReads && !isPruner(extension) ? state.memory : undefined;
 }
 
-export const isTaughtByUser = ({ path }: Extension): boolean => watched.get(path)?.taughtBy.has("user") === true;
+export const isTaughtByUser = ({ path }: Extension): boolean =>
+  askedAtStart.has(path) || watched.get(path)?.taughtBy.has("user") === true;
 
 /** Looks again, which takes a few milliseconds. */
 export const teachersOf = (session: AgentSession, extension: Extension): ReadonlySet<Teacher> =>

@@ -1,7 +1,16 @@
 // Pi has no event for a command or a shortcut of an extension. Relies on the session and the terminal asking the runner
 // for those, and on each prompt and run going through its `emitInput` and `emitBeforeAgentStart`.
-import type { AgentSession, ExtensionContext, InputEventResult } from "@earendil-works/pi-coding-agent";
+import {
+  type AgentSession,
+  type Extension,
+  type ExtensionContext,
+  ExtensionRunner,
+  type ExtensionUIContext,
+  type InputEventResult,
+} from "@earendil-works/pi-coding-agent";
+import { TEXT_HOOKS } from "../../../services/rules/plan/extensions.ts";
 import { withMembers } from "./contexts.ts";
+import type { Handler } from "./handlers.ts";
 
 export interface UserWatcher {
   /** Surrounds a command, a shortcut or a dialog of the extension at `path`. */
@@ -13,21 +22,60 @@ export interface UserWatcher {
 
 const DIALOGS: ReadonlyArray<PropertyKey> = ["select", "confirm", "input", "editor", "custom"];
 
+/** A `ctx` whose dialogs open inside `around`. A handler may return before one is answered, or open one much later. */
+function withDialogs<C extends ExtensionContext>(ctx: C, around: (open: () => unknown) => unknown): C {
+  const get = (real: ExtensionUIContext, member: PropertyKey): unknown =>
+    DIALOGS.includes(member)
+      ? (...asked: unknown[]) => around(() => Reflect.apply(Reflect.get(real, member), real, asked))
+      : Reflect.get(real, member);
+  return withMembers(ctx, {
+    get ui() {
+      return new Proxy(ctx.ui, { get });
+    },
+  });
+}
+
+/** The paths of the extensions that have asked the user something from their `session_start`. */
+export const askedAtStart = new Set<string>();
+let isWatchingStarts = false;
+
+function withWatchedStart(extension: Extension): Extension {
+  const { path, handlers } = extension;
+  if (!TEXT_HOOKS.some((hook) => handlers.has(hook))) return extension;
+  const around = (open: () => unknown): unknown => askedAtStart.add(path) && open();
+  const watched = (handlers.get("session_start") ?? []).map(
+    (handler): Handler =>
+      (event, ctx) =>
+        handler(event, withDialogs(ctx as ExtensionContext, around)),
+  );
+  return { ...extension, handlers: new Map(handlers).set("session_start", watched) };
+}
+
+/** Call it while extensions load, since they may start before this one. Relies on `emit` listing handlers at once. */
+export function watchStarts(): void {
+  if (isWatchingStarts) return;
+  isWatchingStarts = true;
+  const { emit } = ExtensionRunner.prototype;
+  ExtensionRunner.prototype.emit = function (this: ExtensionRunner, event) {
+    const extensions: unknown = Reflect.get(this, "extensions");
+    if (event.type !== "session_start" || !Array.isArray(extensions)) return emit.call(this, event);
+    Reflect.set(this, "extensions", extensions.map(withWatchedStart));
+    try {
+      return emit.call(this, event);
+    } finally {
+      Reflect.set(this, "extensions", extensions);
+    }
+  } as typeof emit;
+}
+
 /** Lasts until the next reload, which makes a new runner. */
 export function watchUser({ extensionRunner: runner }: AgentSession, watcher: UserWatcher): void {
-  /** A handler may return before its dialog is answered, or keep its `ctx` and open one later. */
   function operate<C extends ExtensionContext>(
     path: string,
     ctx: C,
     handler: (ctx: C) => void | Promise<void>,
   ): Promise<void> {
-    const ui = new Proxy(ctx.ui, {
-      get: (real, member) =>
-        DIALOGS.includes(member)
-          ? (...asked: unknown[]) => watcher.during(path, () => Reflect.apply(Reflect.get(real, member), real, asked))
-          : Reflect.get(real, member),
-    });
-    return watcher.during(path, () => handler(withMembers(ctx, { ui })));
+    return watcher.during(path, () => handler(withDialogs(ctx, (open) => watcher.during(path, open))));
   }
 
   const { getCommand, getShortcuts, emitInput, emitBeforeAgentStart } = runner;
