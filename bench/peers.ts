@@ -81,11 +81,6 @@ const noteFor = (name) => (measure, value) =>
   samples.set(`${name} ${measure}`, [...(samples.get(`${name} ${measure}`) ?? []), value]);
 for (const name of names.filter((name) => name !== "bare")) {
   noteFor(name)("forks", await uncachedBytesOfFiveForks(name));
-  for (const place of ["checkout", "worktrees"]) {
-    const { bytes, lastStartMs } = await costOfSiblings(name, place === "worktrees");
-    noteFor(name)(`${place} bytes`, bytes);
-    noteFor(name)(`${place} start`, lastStartMs);
-  }
   noteFor(name)("blocking", await requestsToAnswer(name, true));
   noteFor(name)("background", await requestsToAnswer(name, false));
 }
@@ -109,6 +104,11 @@ try {
       if (name === "bare") continue;
       await measureChildren(equipped, CONTENDERS[name].spawn, noteFor(name));
       await measureWithContextHook(hooked, CONTENDERS[name].spawn, noteFor(name));
+      for (const place of ["checkout", "worktrees"]) {
+        const { bytes, lastStartMs } = await costOfSiblings(name, place === "worktrees");
+        noteFor(name)(`${place} bytes`, bytes);
+        noteFor(name)(`${place} start`, lastStartMs);
+      }
     }
   }
 } finally {
