@@ -51,7 +51,8 @@ function redirect(target: object, replacements: Readonly<Record<string, Replacem
   }
 }
 
-const UI_MEMBERS = ["select", "confirm", "input", "editor", "custom", "setEditorText", "pasteToEditor"] as const;
+export const DIALOGS = ["select", "confirm", "input", "editor", "custom"] as const;
+const UI_MEMBERS = [...DIALOGS, "setEditorText", "pasteToEditor"] as const;
 
 /** The `ctx.ui` of borrowed code. An extension may keep it, so each use goes to whoever is calling at that moment. */
 export function callersUi(session: AgentSession): ExtensionUIContext {

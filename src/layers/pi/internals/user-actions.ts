@@ -11,6 +11,7 @@ import {
 import { TEXT_HOOKS } from "../../../services/rules/plan/extensions.ts";
 import { withMembers } from "./contexts.ts";
 import type { Handler } from "./handlers.ts";
+import { DIALOGS } from "./redirect.ts";
 
 export interface UserWatcher {
   /** Surrounds a command, a shortcut or a dialog of the extension at `path`. */
@@ -20,12 +21,10 @@ export interface UserWatcher {
   beforeRun(): void;
 }
 
-const DIALOGS: ReadonlyArray<PropertyKey> = ["select", "confirm", "input", "editor", "custom"];
-
 /** A `ctx` whose dialogs open inside `around`. A handler may return before one is answered, or open one much later. */
 function withDialogs<C extends ExtensionContext>(ctx: C, around: (open: () => unknown) => unknown): C {
   const get = (real: ExtensionUIContext, member: PropertyKey): unknown =>
-    DIALOGS.includes(member)
+    DIALOGS.some((name) => name === member)
       ? (...asked: unknown[]) => around(() => Reflect.apply(Reflect.get(real, member), real, asked))
       : Reflect.get(real, member);
   return withMembers(ctx, {
