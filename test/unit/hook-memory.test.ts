@@ -2,14 +2,18 @@ import { readFileSync } from "node:fs";
 import path from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { expect, it } from "vitest";
-import { memoryOf } from "../../src/layers/lending/hook-memory.ts";
-import { wordsTakenOut } from "../../src/services/rules/run/hidden-text.ts";
+import { holdingsOf, memoryOf } from "../../src/layers/system/hook-memory.ts";
+import { termsHidden, wordsTakenOut } from "../../src/services/rules/run/hidden-text.ts";
 
 /** Makes the closures from text, so that the test runner's own rewriting of code has no part in them. */
 function closures(state, hook, change = "") {
   const make = new Function("path", "readFileSync", "pi", `${state}; return [(text) => ${hook}, () => { ${change} }]`);
   const [first, second] = make(path, readFileSync, { registerCommand() {} });
-  return { read: (entries = 0) => memoryOf([first], () => entries), change: second };
+  return {
+    read: (entries = 0) => memoryOf([first], () => entries),
+    held: () => holdingsOf([first]).held,
+    change: second,
+  };
 }
 
 it.each([
@@ -70,11 +74,35 @@ it.each([
   ["const isOn = (() => true).bind()", "isOn()"],
   ["class Rules { static #on }", "Rules.isOn()"],
   ["", "pi.getSessionName()"],
+  ["", "this.rules"],
   ["", "globalThis.rules"],
   ["", "readFileSync(text)"],
   ["const many = Array(1e5).fill(0)", "many.includes(text)"],
 ])("after `%s`, the memory of `%s` cannot be read", (state, hook) => {
   expect(closures(state, hook).read()).toBeUndefined();
+});
+
+it.each([
+  ["let rule = 'hunter2'", "[readFileSync(text), rule]", ["hunter2"]],
+  ["const rules = [/hunter\\d/], other = 'unused'", "[rules, globalThis]", [/hunter\d/]],
+  ["const rules = new (class { all = new Set(['hunter2']) })()", "rules.scrub(text)", ["hunter2"]],
+  ["const rules = new (class { #all = ['hunter2']; get() { return this.#all } })()", "rules.get()", ["hunter2"]],
+  ["let rule = 'hunter2'; const rules = new (class { get() { return rule } })()", "rules.get()", ["hunter2"]],
+  ["const rules = new Map([['hunter2', '<1>']])", "rules.get(text)", ["hunter2", "<1>"]],
+  ["const index = new Map([['word', [1]]]), counts = { word: 1 }", "[index, counts]", []],
+  ["const ctx = { getSystemPrompt() {}, cwd: 'there' }", "[ctx]", []],
+  ["const odd = new Proxy({}, { ownKeys() { throw 1 } }), rule = 'hunter2'", "[odd, rule]", ["hunter2"]],
+])("after `%s`, the hook `%s` holds %j", (state, hook, held) => {
+  expect(closures(state, hook).held()).toEqual(held);
+});
+
+it.each([
+  ["key=hunter2", "key=[x]", ["hunter2"]],
+  ["at 10.1.2.3, jane@acme.com", "at [ip], [mail]", ["10.1.2.3", "jane@acme.com", "jane", "acme"]],
+  ["once more, once", "once more", []],
+  [Array.from({ length: 500 }, (_one, at) => `line${at}`).join("\n"), "line0", []],
+])("a hook that changes a text hides only whole terms, and none if it shortens (%#)", (before, after, terms) => {
+  expect([...termsHidden([before], [after])]).toEqual(terms);
 });
 
 const text = (...texts) => texts.map((one) => ({ type: "text", text: one }));

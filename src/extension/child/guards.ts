@@ -121,7 +121,12 @@ export function guardCalls(
       const result = withChange(checked, own);
       // It has not seen what an instance added, such as a linter's report.
       const isUnchanged = isDeepStrictEqual(result.content, original.content);
-      const last = { event: result, isUnchanged, original: isUnchanged ? undefined : original };
+      const last = {
+        event: result,
+        isUnchanged,
+        notHeld: instances.notHeld,
+        original: isUnchanged ? undefined : original,
+      };
       return (await link.checkResult(last, ctx)) ?? own ?? redacted;
     } catch {
       // Pi would pass the result on unchecked.

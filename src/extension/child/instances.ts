@@ -14,13 +14,14 @@ import type {
 import { withMembers } from "../../layers/pi/internals/contexts.ts";
 import { importAnew } from "../../layers/pi/internals/fresh-import.ts";
 import { type Dispatcher, type Handler, type Hooks, runnerFor, silentUi } from "../../layers/pi/internals/handlers.ts";
+import { holdingsOf } from "../../layers/system/hook-memory.ts";
 import { isMcpTool, viewAsParent } from "../../layers/system/parent-view.ts";
 import { SHARED_HOOKS, TEXT_HOOKS } from "../../services/rules/plan/extensions.ts";
 import { isIndirect, PI_TOOLS } from "../../services/rules/plan/parent-tools.ts";
 import { messageOf } from "../../services/schemas/errors.ts";
 import type { Message } from "../../services/schemas/transcript.ts";
 import type { ChildEnvironment } from "../../services/support/child-code.ts";
-import type { Surroundings } from "../../services/support/parent-link.ts";
+import type { Pass, Surroundings } from "../../services/support/parent-link.ts";
 
 /** The hooks that this package runs itself, because their place among its own steps matters. */
 export interface Instances {
@@ -29,6 +30,7 @@ export interface Instances {
   seeCall(event: ToolCallEvent, ctx: ExtensionContext): Promise<unknown>;
   changeResult(event: ToolResultEvent, ctx: ExtensionContext): Promise<ToolResultEventResult | undefined>;
   changeContext(messages: Message[], ctx: ExtensionContext): Promise<Message[]>;
+  readonly notHeld: NonNullable<Pass["notHeld"]>;
   /** The ids of the calls of their tools that are under way. */
   readonly running: ReadonlySet<string>;
 }
@@ -38,6 +40,7 @@ export const NO_INSTANCES: Instances = {
   seeCall: async () => {},
   changeResult: async () => undefined,
   changeContext: async (messages) => messages,
+  notHeld: async (_path, suspects) => suspects,
   running: new Set(),
 };
 
@@ -45,6 +48,8 @@ const RUN_BY_US = ["session_start", "tool_call", ...TEXT_HOOKS];
 /** Only these may ask the human. A question such as "What next?" at the end of a run would hold the child up. */
 const MAY_ASK = TEXT_HOOKS;
 
+/** The extension's own handler inside each of ours. */
+const inside = new WeakMap<Handler, Handler>();
 const seeingCall = new AsyncLocalStorage<true>();
 const ignore = (): void => {};
 
@@ -85,6 +90,7 @@ function apiFor(
     const members = { ...project, ...(!MAY_ASK.includes(hook) && { hasUI: false, ui: silentUi() }) };
     const handler: Handler = (event, ctx) => handle(event, withMembers(ctx as ExtensionContext, members));
     if (!RUN_BY_US.includes(hook)) return (pi.on as typeof on)(hook, handler);
+    inside.set(handler, given);
     handlers.set(hook, [...(handlers.get(hook) ?? []), handler]);
     return () => void handlers.set(hook, handlers.get(hook)?.filter((other) => other !== handler) ?? []);
   }
@@ -128,6 +134,18 @@ function apiFor(
   };
 }
 
+/** Most suspects are constants, so an instance is read again only for one that it has never held. */
+function compareMemory(all: ReadonlyArray<Hooks>): Instances["notHeld"] {
+  const held = new Map<string, Set<string>>();
+  return async (path, suspects) => {
+    const known = held.getOrInsertComputed(path, () => new Set());
+    if (suspects.every((one) => known.has(one))) return [];
+    const hooks = TEXT_HOOKS.flatMap((hook) => all.find((one) => one.path === path)?.handlers.get(hook) ?? []);
+    for (const one of holdingsOf(hooks.map((hook) => inside.get(hook))).held) known.add(String(one));
+    return suspects.filter((one) => !known.has(one));
+  };
+}
+
 /** Throws if one cannot be loaded, because it may be what keeps a secret from the child's model. */
 export async function loadInstances(
   pi: ExtensionAPI,
@@ -157,6 +175,7 @@ export async function loadInstances(
     seeCall: async (event, ctx) => run(ctx).emitToolCall(await shown(event, ctx)),
     changeResult: async (event, ctx) => run(ctx).emitToolResult(await shown(event, ctx)),
     changeContext: (messages, ctx) => run(ctx).emitContext(messages),
+    notHeld: compareMemory(all),
     running,
   };
 }

@@ -69,7 +69,7 @@ export function shapeRequests(
     // The running redactor has not seen what an instance added, such as a recalled note.
     const isUnchanged = isDeepStrictEqual(own, redacted);
     const messages = async (isOriginal: boolean): Promise<AgentMessage[]> => (isOriginal ? redacted : own);
-    return (await link.checkContext({ messages, isUnchanged }, ctx)) ?? own;
+    return (await link.checkContext({ messages, isUnchanged, notHeld: instances.notHeld }, ctx)) ?? own;
   }
 
   pi.on("context_with_system", async (event, ctx) => {

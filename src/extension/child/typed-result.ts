@@ -1,8 +1,8 @@
-import { runInNewContext } from "node:vm";
 import type { Tool } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import * as Predicate from "effect/Predicate";
 import * as Result from "effect/Result";
+import { matchInTime } from "../../layers/system/time-limit.ts";
 import { field } from "../../services/rules/field.ts";
 import { isWrapped, submitParameters } from "../../services/rules/plan/output-schema.ts";
 import { SUBMIT_TOOL } from "../../services/rules/run/outcome.ts";
@@ -13,21 +13,20 @@ import { SUBMIT_DESCRIPTION } from "../../services/wording/tools.ts";
 import { withMessage } from "../boundary.ts";
 import { validate } from "../tools/validate.ts";
 
-const PATTERN_TIMEOUT_MS = 500;
 const SLOW_PATTERN =
   "A text in the result took too long to check against a pattern in the schema, as one that does not match it can. " +
   "Make it match, or make it shorter.";
 
-/** A pattern such as `^(\w+\s?)+$` can take years, on the thread that is also the user's Pi. Only `vm` can stop it. */
 function validateInTime(tool: Tool, args: unknown): Record<string, unknown> {
   if (!JSON.stringify(tool.parameters).includes('"pattern')) return validate(tool, args);
   // This compiles the schema, which should not count against the time.
   Result.try(() => validate(tool, {}));
-  try {
-    return runInNewContext("check()", { check: () => validate(tool, args) }, { timeout: PATTERN_TIMEOUT_MS });
-  } catch (error) {
-    throw field(error, "code") === "ERR_SCRIPT_EXECUTION_TIMEOUT" ? new Error(SLOW_PATTERN, { cause: error }) : error;
-  }
+  return matchInTime(
+    () => validate(tool, args),
+    () => {
+      throw new Error(SLOW_PATTERN);
+    },
+  );
 }
 
 /** Pi's check also converts, `null` to `false` for one, and that would be a result which the child never gave. */

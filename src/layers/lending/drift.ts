@@ -3,11 +3,11 @@
 
 import { isDeepStrictEqual } from "node:util";
 import type { AgentSession, Extension } from "@earendil-works/pi-coding-agent";
-import { TEXT_HOOKS } from "../../services/rules/plan/extensions.ts";
+import { textHooksOf } from "../pi/internals/text-hooks.ts";
 import { askedAtStart, watchUser } from "../pi/internals/user-actions.ts";
+import { type Memory, memoryOf } from "../system/hook-memory.ts";
 import { isOfExtension } from "../system/stored-entries.ts";
 import { isPruner, lentExtensions } from "./extensions.ts";
-import { type Memory, memoryOf } from "./hook-memory.ts";
 
 type Teacher = "user" | "conversation";
 
@@ -24,10 +24,8 @@ interface Watched {
 /** By path and for the whole process, because children go on through a reload. */
 const watched = new Map<string, Watched>();
 
-function read(session: AgentSession, extension: Extension): Memory | undefined {
-  const hooks = TEXT_HOOKS.flatMap((hook) => extension.handlers.get(hook) ?? []);
-  return memoryOf(hooks, () => session.sessionManager.getEntries().filter(isOfExtension).length);
-}
+const read = (session: AgentSession, extension: Extension): Memory | undefined =>
+  memoryOf(textHooksOf(extension), () => session.sessionManager.getEntries().filter(isOfExtension).length);
 
 const stateOf = (session: AgentSession, extension: Extension): Watched =>
   watched.getOrInsertComputed(extension.path, () => ({

@@ -20,6 +20,7 @@ import { watchExtensions } from "./drift.ts";
 import { describeExtensions, isBuiltIn, lentExtensions, toolsOf } from "./extensions.ts";
 import { openLink } from "./link.ts";
 import { readAnswers } from "./redactor-answers.ts";
+import { watchSecrets } from "./secrets.ts";
 
 const MOST_SERVERS = 256;
 
@@ -77,7 +78,12 @@ export const LendingLive = Layer.effect(
 
     return Lending.of({
       awaitServers,
-      watchExtensions: Effect.ignore(Effect.map(agentSession, watchExtensions)),
+      watchExtensions: Effect.ignore(
+        Effect.map(agentSession, (session) => {
+          watchExtensions(session);
+          watchSecrets(session);
+        }),
+      ),
       tools: (excluded) =>
         Effect.match(agentSession, { onSuccess: (session) => toolsOf(session, excluded), onFailure: () => new Map() }),
       inspect: Effect.fnUntraced(function* (unwanted) {

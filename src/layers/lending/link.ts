@@ -27,10 +27,11 @@ import { asParent } from "../pi/internals/redirect.ts";
 import { inWorktree, viewAsParent } from "../system/parent-view.ts";
 import { withCurrentEntries } from "../system/stored-entries.ts";
 import { startBorrowing } from "./borrowing.ts";
-import { describeExtensions, toolsOf } from "./extensions.ts";
+import { describeExtensions, lentExtensions, toolsOf } from "./extensions.ts";
 import { type Check, chooseRedactors, namesUncopiedFile } from "./redactors.ts";
 import { aimAtChildFolder } from "./replaced-tools.ts";
 import { makeRequest } from "./requests.ts";
+import { noteCall } from "./secrets.ts";
 
 interface CheckedLoan extends Loan {
   readonly session: AgentSession;
@@ -94,6 +95,7 @@ export const openLink = Effect.fnUntraced(function* (
       const tool = session.getToolDefinition(event.toolName) ?? { name: event.toolName };
       const view = await viewAsParent(tool, { ...event.input }, { parent: cwd, child: ctx.cwd, copies });
       const shown = structuredClone({ ...event, input: view.input });
+      noteCall(lentExtensions(session, excluded), shown);
       const result = await guards.emitToolCall(shown as ToolCallEvent);
       return { ...result, input: view.carryOver(shown.input) };
     });
@@ -109,7 +111,7 @@ export const openLink = Effect.fnUntraced(function* (
   });
 
   const checkResult: ParentLink["checkResult"] = (
-    { event, original = event, isUnchanged, instances: all },
+    { event, original = event, instances: all, ...pass },
     ctx,
     copies = [],
   ) => {
@@ -123,7 +125,7 @@ export const openLink = Effect.fnUntraced(function* (
       return (await redactors.emitToolResult({ ...shown, input } as typeof event)) ?? shown;
     };
     const sent = ({ content = [] }: ToolResultEventResult): ReadonlyArray<unknown> => content;
-    return toPromise(redact({ hooks: ["tool_result"], instances, isUnchanged, emit, sent }, ctx));
+    return toPromise(redact({ ...pass, hooks: ["tool_result"], instances, emit, sent }, ctx));
   };
 
   const checkContext: ParentLink["checkContext"] = ({ messages, ...pass }, ctx) => {

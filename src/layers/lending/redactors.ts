@@ -12,11 +12,12 @@ import type { Copy, Pass } from "../../services/support/parent-link.ts";
 import { withMembers } from "../pi/internals/contexts.ts";
 import { type Dispatcher, runnerFor, silentUi } from "../pi/internals/handlers.ts";
 import { isInside } from "../system/files.ts";
+import type { Memory } from "../system/hook-memory.ts";
 import { inWorktree } from "../system/parent-view.ts";
 import { isTaughtByUser, teachersOf, tryableMemory } from "./drift.ts";
 import { classify, isNamedRedactor, isPruner, lentExtensions, shortNameOf } from "./extensions.ts";
-import type { Memory } from "./hook-memory.ts";
 import { askAbout, readAnswers } from "./redactor-answers.ts";
+import { mayHaveSecret } from "./secrets.ts";
 
 /** A result or a conversation on its way to a child's model. */
 export interface Check<A> extends Pass {
@@ -75,8 +76,13 @@ const isNeeded = Effect.fnUntraced(function* <A>(
   ctx: ExtensionContext,
 ) {
   const memory = tryableMemory(session, extension);
-  // A hook that keeps state changes with its conversation all the time, so only the user's changes count.
-  if (!memory) return isTaughtByUser(extension) && !check.isUnchanged ? undefined : false;
+  if (!memory) {
+    // A hook that keeps state changes with its conversation all the time, so a change counts only if it is the user's.
+    if (isTaughtByUser(extension) && !check.isUnchanged) return undefined;
+    const { notHeld } = check;
+    const parts = async (): Promise<ReadonlyArray<unknown>> => check.sent(await check.emit(runnerFor([], ctx)));
+    return notHeld && (yield* attempt(() => mayHaveSecret(session, extension, parts, notHeld))) ? undefined : false;
+  }
   if (check.instances || !(yield* attempt(() => wouldHide(session, extension, memory, check, ctx)))) return false;
   // What the user alone has set for each result holds for a child's. All else may be about the parent's conversation.
   const teachers = [...teachersOf(session, extension)];

@@ -41,6 +41,22 @@ export function runnerFor(
   return runner;
 }
 
+/** A stand-in for a runner, on which to call an `emit` method so that each handler of `hooks` runs inside `wrap`. */
+export function withWrappedHandlers(
+  runner: ExtensionRunner,
+  hooks: ReadonlyArray<string>,
+  wrap: (handler: Handler, extension: Extension) => Handler,
+): ExtensionRunner {
+  const extensions: unknown = Reflect.get(runner, "extensions");
+  if (!Array.isArray(extensions)) return runner;
+  const wrapped = extensions.map((extension: Extension) => {
+    const handlers = new Map(extension.handlers);
+    for (const hook of hooks) handlers.set(hook, handlers.get(hook)?.map((handler) => wrap(handler, extension)) ?? []);
+    return { ...extension, handlers };
+  });
+  return Object.assign(Object.create(runner), { extensions: wrapped, createContext: () => runner.createContext() });
+}
+
 /** Shows the user an extension's error, as Pi does with those in the user's own session. */
 export const reportError = (session: AgentSession, error: ExtensionError): void =>
   session.extensionRunner.emitError(error);

@@ -10,7 +10,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { TEXT_HOOKS } from "../../../services/rules/plan/extensions.ts";
 import { withMembers } from "./contexts.ts";
-import type { Handler } from "./handlers.ts";
+import { type Handler, withWrappedHandlers } from "./handlers.ts";
 import { DIALOGS } from "./redirect.ts";
 
 export interface UserWatcher {
@@ -38,32 +38,20 @@ function withDialogs<C extends ExtensionContext>(ctx: C, around: (open: () => un
 export const askedAtStart = new Set<string>();
 let isWatchingStarts = false;
 
-function withWatchedStart(extension: Extension): Extension {
-  const { path, handlers } = extension;
-  if (!TEXT_HOOKS.some((hook) => handlers.has(hook))) return extension;
+function withWatchedStart(handler: Handler, { path, handlers }: Extension): Handler {
+  if (!TEXT_HOOKS.some((hook) => handlers.has(hook))) return handler;
   const around = (open: () => unknown): unknown => askedAtStart.add(path) && open();
-  const watched = (handlers.get("session_start") ?? []).map(
-    (handler): Handler =>
-      (event, ctx) =>
-        handler(event, withDialogs(ctx as ExtensionContext, around)),
-  );
-  return { ...extension, handlers: new Map(handlers).set("session_start", watched) };
+  return (event, ctx) => handler(event, withDialogs(ctx as ExtensionContext, around));
 }
 
-/** Call it while extensions load, since they may start before this one. Relies on `emit` listing handlers at once. */
+/** Call it while extensions load, since they may start before this one. */
 export function watchStarts(): void {
   if (isWatchingStarts) return;
   isWatchingStarts = true;
   const { emit } = ExtensionRunner.prototype;
   ExtensionRunner.prototype.emit = function (this: ExtensionRunner, event) {
-    const extensions: unknown = Reflect.get(this, "extensions");
-    if (event.type !== "session_start" || !Array.isArray(extensions)) return emit.call(this, event);
-    Reflect.set(this, "extensions", extensions.map(withWatchedStart));
-    try {
-      return emit.call(this, event);
-    } finally {
-      Reflect.set(this, "extensions", extensions);
-    }
+    const isStart = event.type === "session_start";
+    return emit.call(isStart ? withWrappedHandlers(this, [event.type], withWatchedStart) : this, event);
   } as typeof emit;
 }
 
