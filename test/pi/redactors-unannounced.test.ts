@@ -1,7 +1,7 @@
 // Redactors that say nowhere what they are, whose hooks keep state, and that the user has taught nothing.
 import { expect, it } from "vitest";
 import { answerQuestion, resultsOf, tool } from "../support/extensions.ts";
-import { freshPi } from "../support/fixtures.ts";
+import { CONTROLS, freshPi } from "../support/fixtures.ts";
 import { call, gate } from "../support/model.ts";
 import { until } from "../support/until.ts";
 
@@ -72,8 +72,7 @@ it.each([
 it("what one reads from its edited settings at a reload is kept from a running child", async () => {
   const files = {
     "agent/extensions/a.ts": extension('rule = readFileSync("list", "utf8")', BY_RULE),
-    "agent/extensions/b.ts":
-      'export default (pi) => pi.registerCommand("again", { handler: (_text, ctx) => ctx.reload() });',
+    ...CONTROLS,
     "project/list": "nothing yet",
     "project/key": "hunter2",
   };
@@ -82,10 +81,28 @@ it("what one reads from its edited settings at a reload is kept from a running c
   const id = await pi.spawn(pi.model.on("Look", { ...call(...READ_KEY[0]), after: reloaded }, ({ last }) => last));
   await until(() => pi.model.requestsFor("Look").length === 1);
   pi.home.write("project/list", "hunter2");
-  await pi.command("/again");
+  await pi.command("/test-reload");
   reloaded.open();
   await answerQuestion(pi, id, YES);
   expect((await pi.ended(id)).outcome.result).toBe("[x]");
+});
+
+it("what a context hook hides in another's note, or after a `!!` command has shown it, is kept from a child", async () => {
+  const noting = `export default (pi) => pi.on("session_start", () => pi.sendMessage({ customType: "note", content: "first=two2" }));`;
+  const pi = await freshPi({
+    files: {
+      "agent/extensions/a.ts": extension("", byHash("first"), "context"),
+      "agent/extensions/b.ts": extension("", byHash("second"), "context"),
+      "agent/extensions/c.ts": noting,
+      "project/vault": "second=three3",
+      "project/key": "two2 three3",
+    },
+  });
+  await pi.request("bash", { command: "cat vault", excludeFromContext: true });
+  await pi.tool("read", { path: "vault" });
+  const results = resultsOf(pi, READ_KEY);
+  for (const _extension of "ab") await answerQuestion(pi, "sa-1", YES);
+  expect(await results).toEqual(["[x] [x]"]);
 });
 
 it("nothing is asked about hooks that remember, leave out or cut what is no secret", async () => {
@@ -114,17 +131,33 @@ it("nothing is asked about hooks that remember, leave out or cut what is no secr
         pi.on("tool_call", ({ input }) => void calls.push(input));
         pi.on("tool_result", () => void calls.push(MARK, files));
       };`,
+    "agent/extensions/filters.ts": `export default (pi) => {
+      let state = "idle";
+      pi.on("agent_end", () => { state = "settled"; });
+      pi.on("tool_result", ({ toolName, content: [{ text }] }) =>
+        toolName === "bash" ? ((state = "busy"), { content: [{ type: "text", text: text.replace(/^warning.*\\n/, "") }] }) : undefined);
+    };`,
+    "agent/extensions/agents.ts": `const NAME = /\\w+\\.txt/;
+      export default (pi) => {
+        const names = [];
+        pi.on("tool_result", ({ content }) => void names.push(content[0].text.match(NAME)));
+        ${tool("delegate", '{ task: { type: "string" } }', '"Started."')}
+      };`,
+    ...CONTROLS,
     "project/key": "ordinary words",
     "project/long": Array.from({ length: 500 }, (_one, at) => `line${at}`).join("\n"),
-    "project/other.txt": "FIXME line400 needle",
+    "project/other.txt": "FIXME line400 needle deprecated settled",
+    "project/log": "warning deprecated\nneedle",
   };
   const pi = await freshPi({ files });
-  await pi.tool("bash", { command: "printf nee; printf dle" });
+  await pi.tool("bash", { command: "cat log" });
   for (const path of ["key", "key", "long"]) await pi.tool("read", { path });
-  const calls = [...READ_KEY, ["ls", {}], ["grep", { pattern: "needle" }]];
+  await pi.command("/test-reload");
+  await pi.say("Go on");
+  const calls = [...READ_KEY, ["ls", {}], ["grep", { pattern: "line400 " }]];
   expect(await resultsOf(pi, calls)).toEqual([
     "ordinary words",
-    "key\nlong\nother.txt",
-    "other.txt:1: FIXME line400 needle",
+    "key\nlog\nlong\nother.txt",
+    "other.txt:1: FIXME line400 needle deprecated settled",
   ]);
 });

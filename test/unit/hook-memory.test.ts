@@ -3,7 +3,7 @@ import path from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { expect, it } from "vitest";
 import { holdingsOf, memoryOf } from "../../src/layers/system/hook-memory.ts";
-import { termsHidden, wordsTakenOut } from "../../src/services/rules/run/hidden-text.ts";
+import { wordsTakenOut } from "../../src/services/rules/run/hidden-text.ts";
 
 /** Makes the closures from text, so that the test runner's own rewriting of code has no part in them. */
 function closures(state, hook, change = "") {
@@ -89,20 +89,16 @@ it.each([
   ["const rules = new (class { #all = ['hunter2']; get() { return this.#all } })()", "rules.get()", ["hunter2"]],
   ["let rule = 'hunter2'; const rules = new (class { get() { return rule } })()", "rules.get()", ["hunter2"]],
   ["const rules = new Map([['hunter2', '<1>']])", "rules.get(text)", ["hunter2", "<1>"]],
-  ["const index = new Map([['word', [1]]]), counts = { word: 1 }", "[index, counts]", []],
+  ["const rules = new Map([['hunter2', 1]])", "rules.get(text)", ["hunter2"]],
+  [
+    "const index = new Map(Array.from({ length: 99 }, (_one, at) => ['word' + at, [at]])), counts = { word: 1 }",
+    "[index, counts]",
+    [],
+  ],
   ["const ctx = { getSystemPrompt() {}, cwd: 'there' }", "[ctx]", []],
   ["const odd = new Proxy({}, { ownKeys() { throw 1 } }), rule = 'hunter2'", "[odd, rule]", ["hunter2"]],
 ])("after `%s`, the hook `%s` holds %j", (state, hook, held) => {
   expect(closures(state, hook).held()).toEqual(held);
-});
-
-it.each([
-  ["key=hunter2", "key=[x]", ["hunter2"]],
-  ["at 10.1.2.3, jane@acme.com", "at [ip], [mail]", ["10.1.2.3", "jane@acme.com", "jane", "acme"]],
-  ["once more, once", "once more", []],
-  [Array.from({ length: 500 }, (_one, at) => `line${at}`).join("\n"), "line0", []],
-])("a hook that changes a text hides only whole terms, and none if it shortens (%#)", (before, after, terms) => {
-  expect([...termsHidden([before], [after])]).toEqual(terms);
 });
 
 const text = (...texts) => texts.map((one) => ({ type: "text", text: one }));

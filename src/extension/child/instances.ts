@@ -40,7 +40,7 @@ export const NO_INSTANCES: Instances = {
   seeCall: async () => {},
   changeResult: async () => undefined,
   changeContext: async (messages) => messages,
-  notHeld: async (_path, suspects) => suspects,
+  notHeld: async () => [],
   running: new Set(),
 };
 
@@ -139,8 +139,9 @@ function compareMemory(all: ReadonlyArray<Hooks>): Instances["notHeld"] {
   const held = new Map<string, Set<string>>();
   return async (path, suspects) => {
     const known = held.getOrInsertComputed(path, () => new Set());
-    if (suspects.every((one) => known.has(one))) return [];
-    const hooks = TEXT_HOOKS.flatMap((hook) => all.find((one) => one.path === path)?.handlers.get(hook) ?? []);
+    const instance = all.find((one) => one.path === path);
+    if (!instance || suspects.every((one) => known.has(one))) return [];
+    const hooks = TEXT_HOOKS.flatMap((hook) => instance.handlers.get(hook) ?? []);
     for (const one of holdingsOf(hooks.map((hook) => inside.get(hook))).held) known.add(String(one));
     return suspects.filter((one) => !known.has(one));
   };

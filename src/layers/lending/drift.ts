@@ -77,10 +77,11 @@ export function watchExtensions(session: AgentSession): void {
       const runsBefore = runs;
       return Promise.try(action).finally(() => {
         state.underWay.delete(action);
-        // It may have had Pi reload, which makes new extensions.
+        // It may have had Pi reload, which makes new extensions and empties their memory.
+        const isAffected = (extension: Extension): boolean =>
+          runs === runsBefore && affected.some(([one, { memory }]) => one === extension && memory);
         for (const extension of extensions())
-          if (extension.path === path || (runs === runsBefore && watched.get(extension.path)?.memory))
-            look(session, extension, "user");
+          if (extension.path === path || isAffected(extension)) look(session, extension, "user");
       });
     },
     async duringInput(text, hooks) {

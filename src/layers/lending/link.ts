@@ -28,10 +28,10 @@ import { inWorktree, viewAsParent } from "../system/parent-view.ts";
 import { withCurrentEntries } from "../system/stored-entries.ts";
 import { startBorrowing } from "./borrowing.ts";
 import { describeExtensions, lentExtensions, toolsOf } from "./extensions.ts";
+import { noteCall } from "./known-terms.ts";
 import { type Check, chooseRedactors, namesUncopiedFile } from "./redactors.ts";
 import { aimAtChildFolder } from "./replaced-tools.ts";
 import { makeRequest } from "./requests.ts";
-import { noteCall } from "./secrets.ts";
 
 interface CheckedLoan extends Loan {
   readonly session: AgentSession;

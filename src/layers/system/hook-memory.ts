@@ -25,6 +25,7 @@ const MOST_VALUES = 20_000;
 const MOST_VARIABLES = 4_000;
 /** What lies beyond so many texts is an index or a cache, which would match nearly anything. */
 const MOST_HELD = 256;
+const SMALL_MAP = 32;
 
 /** A name, and the member that is read from it. A method may read any member of its object. */
 const NAME = /(?<![\w$]|[^.]\.)(\+\+|--)?([A-Za-z_$][\w$]*)(?:\.([\w$]+)(?![\w$(]))?/g;
@@ -106,12 +107,12 @@ function read(
     }
   }
 
-  /** A key is held if it stands for another text, as a secret does for its placeholder. Others only index something. */
-  function addEntries(entries: Iterable<[key: unknown, values: unknown[]]>): void {
+  /** A key is held if it may be a secret that stands for its placeholder, and not if it is a name or a word of an index. */
+  function addEntries(entries: Iterable<[key: unknown, values: unknown[]]>, isSmallMap = false): void {
     for (const [key, values] of entries) {
-      const isIndex = typeof key === "string" && typeof values[0] !== "string";
-      if (isIndex) reading.values.push(key);
-      add(isIndex ? values : [key, ...values]);
+      const isName = typeof key === "string" && typeof values[0] !== "string" && !isSmallMap;
+      if (isName) reading.values.push(key);
+      add(isName ? values : [key, ...values]);
       if (queue.length >= MOST_VALUES) return;
     }
   }
@@ -152,7 +153,11 @@ function read(
     else if (Object.hasOwn(value, "registerCommand")) reading.onlyReads = false;
     else if (value instanceof RegExp || value instanceof Date) reading.values.push(String(value));
     else if (value instanceof Set || Array.isArray(value)) add(value);
-    else if (value instanceof Map) addEntries(value.entries().map(([key, one]) => [key, [one]]));
+    else if (value instanceof Map)
+      addEntries(
+        value.entries().map(([key, one]) => [key, [one]]),
+        value.size <= SMALL_MAP,
+      );
     else if (!PLAIN.includes(Object.getPrototypeOf(value))) followInstance(value);
     else if (NOT_ITS_OWN.some((member) => member in value)) reading.isWhole = false;
     else

@@ -67,7 +67,7 @@ export interface Pass {
   readonly instances?: ReadonlyArray<string> | undefined;
   /** After: whether they left it as it was, so that the known redactors have seen all of it. */
   readonly isUnchanged?: boolean | undefined;
-  /** After: which of these texts and patterns the child's instance of an extension has not had in memory. */
+  /** After: which of these texts and patterns the child's instance of an extension, if any, has not had in memory. */
   notHeld?(path: string, suspects: ReadonlyArray<string>): Promise<ReadonlyArray<string>>;
 }
 

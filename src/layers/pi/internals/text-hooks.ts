@@ -19,28 +19,36 @@ export const textHooksOf = ({ handlers }: Extension): unknown[] =>
 type Parts = ReadonlyArray<unknown>;
 
 /** Is given what a hook is about to get, and then what it has left. It must copy, since a hook may edit in place. */
-export type TextWatcher = (extension: Extension, before: Parts) => (after: Parts) => void;
+type HookWatcher = (extension: Extension, before: Parts) => (after: Parts) => void;
 
+interface TextWatcher {
+  readonly result: HookWatcher;
+  readonly request: HookWatcher;
+  /** Is given a request when all hooks have gone over it. */
+  sent(messages: Parts): void;
+}
+
+/** Pi drops the change of a hook that throws, so the watcher must not. */
 const watched =
-  (member: "content" | "messages", watcher: TextWatcher) =>
+  (member: "content" | "messages", watcher: HookWatcher) =>
   (handler: Handler, extension: Extension): Handler =>
   async (event, ctx) => {
     const given = event as Record<typeof member, Parts>;
-    const onEnd = watcher(extension, given[member]);
+    const started = Result.try(() => watcher(extension, given[member]));
     const result = (await handler(event, ctx)) as Partial<typeof given> | undefined;
-    onEnd([result?.[member] ?? given[member]].flat());
+    Result.try(() => Result.getOrThrow(started)(result?.[member] ?? given[member]));
     return result;
   };
 
 /** Lasts until the next reload, which makes a new runner. */
-export function watchTextHooks(
-  { extensionRunner: runner }: AgentSession,
-  onResult: TextWatcher,
-  onRequest: TextWatcher,
-): void {
+export function watchTextHooks({ extensionRunner: runner }: AgentSession, watcher: TextWatcher): void {
   const { emitToolResult, emitContext } = runner;
   runner.emitToolResult = (event) =>
-    emitToolResult.call(withWrappedHandlers(runner, ["tool_result"], watched("content", onResult)), event);
-  runner.emitContext = (messages) =>
-    emitContext.call(withWrappedHandlers(runner, CONTEXT_HOOKS, watched("messages", onRequest)), messages);
+    emitToolResult.call(withWrappedHandlers(runner, ["tool_result"], watched("content", watcher.result)), event);
+  runner.emitContext = async (given) => {
+    const hooks = withWrappedHandlers(runner, CONTEXT_HOOKS, watched("messages", watcher.request));
+    const messages = await emitContext.call(hooks, given);
+    if (CONTEXT_HOOKS.some((hook) => runner.hasHandlers(hook))) watcher.sent(messages);
+    return messages;
+  };
 }

@@ -1,0 +1,57 @@
+// Nothing is a secret that a model has written or been sent. All of this lasts for the process, as children do.
+
+import type { AgentSession, Extension, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { field } from "../../services/rules/field.ts";
+import { TEXT_HOOKS } from "../../services/rules/plan/extensions.ts";
+import { textsIn } from "../../services/rules/run/hidden-text.ts";
+import { termsIn } from "../../services/rules/run/terms.ts";
+
+const known = new Set<string>();
+/** The session has these, although its model was not sent them. */
+const withheld = new Set<string>();
+/** The entries and requests whose terms are among the known. */
+const counted = new WeakSet<object>();
+let lastRequest: ReadonlyArray<unknown> = [];
+
+function count(value: unknown): void {
+  for (const term of termsIn(textsIn(value))) known.add(term);
+}
+
+/** A request has what hooks have added, which the session does not. */
+export function noteRequest(messages: ReadonlyArray<unknown>): void {
+  lastRequest = messages;
+}
+
+export function noteWithheld(terms: ReadonlySet<string>): void {
+  for (const term of terms) withheld.add(term);
+}
+
+/** A running guard may keep some of a child's call for its result hook. */
+export function noteCall(guards: ReadonlyArray<Extension>, call: unknown): void {
+  const mayKeep = ({ handlers }: Extension): boolean =>
+    handlers.has("tool_call") && TEXT_HOOKS.some((hook) => handlers.has(hook));
+  if (guards.some(mayKeep)) count(call);
+}
+
+const sentOf = (entry: SessionEntry): unknown =>
+  entry.type === "custom_message" ? entry.content : entry.type === "message" && entry.message;
+
+/** A session may be very long, so it is read from its end, and only until the term is found. */
+function isKnown({ sessionManager, systemPrompt }: AgentSession, term: string): boolean {
+  if (withheld.has(term)) return false;
+  if (known.has(term)) return true;
+  count(systemPrompt);
+  const entries = sessionManager.getEntries();
+  const answered = entries.findLastIndex((entry) => field(sentOf(entry), "role") === "assistant") + 1;
+  for (const source of [lastRequest, ...entries.slice(0, answered).reverse()]) {
+    if (known.has(term)) break;
+    if (!counted.has(source)) count(source === lastRequest ? source : sentOf(source as SessionEntry));
+    counted.add(source);
+  }
+  return known.has(term);
+}
+
+export const hasUnknownTerm = (session: AgentSession, text: string): boolean =>
+  termsIn([text])
+    .values()
+    .some((term) => !isKnown(session, term));
