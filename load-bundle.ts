@@ -71,6 +71,21 @@ function runBuild(root: string): Promise<void> {
   });
 }
 
+/**
+ * V8 compiles a function when it is first called, which is too late for the compile cache that Pi turns on. That would
+ * be a quarter of the time that a session's first child takes to start.
+ */
+function compilingAll<A>(load: () => A): A {
+  if ("bun" in process.versions || !process.getBuiltinModule("node:module").getCompileCacheDir()) return load();
+  const v8 = process.getBuiltinModule("node:v8");
+  v8.setFlagsFromString("--no-lazy");
+  try {
+    return load();
+  } finally {
+    v8.setFlagsFromString("--lazy");
+  }
+}
+
 async function evaluate(root: string, packages: Packages): Promise<Running> {
   const wanted = buildOnDisk(root);
   if (wanted === undefined) throw new CannotLoad(`${root} has no bundle. Run "pi remove" and "pi install" for it.`);
@@ -78,7 +93,7 @@ async function evaluate(root: string, packages: Packages): Promise<Running> {
   if (wanted !== lastBuild(root))
     await runBuild(root).catch((error: unknown) => (wanted === lastBuild(root) ? undefined : Promise.reject(error)));
   const load = createRequire(join(root, "index.ts"));
-  const file: BundleFile = load("./dist/bundle.cjs");
+  const file: BundleFile = compilingAll(() => load("./dist/bundle.cjs"));
   return { build: file.build, bundle: file.evaluate((id) => packages[id] ?? load(id)) };
 }
 

@@ -40,12 +40,11 @@ const [code, settingsCode] = await Promise.all([
     minifyWhitespace: true,
     minifySyntax: true,
     lineLimit: 200,
-    // The bundle is a function of `require`, so that index.ts can hand it the running Pi's own packages. The
-    // parentheses make V8 compile that function with the file, which puts it in the compile cache that Pi turns on.
+    // The bundle is a function of `require`, so that index.ts can hand it the running Pi's own packages.
     banner: {
-      js: `"use strict"; exports.build = "${id}"; exports.evaluate = (function (require) { const module = {};`,
+      js: `"use strict"; exports.build = "${id}"; exports.evaluate = function (require) { const module = {};`,
     },
-    footer: { js: "return module.exports; });" },
+    footer: { js: "return module.exports; };" },
   }),
   bundle("src/services/schemas/settings.ts"),
 ]);

@@ -1,5 +1,7 @@
 // Pins what src/layers/pi/internals assumes about Pi, where no other test would name the cause.
+import { globSync, statSync } from "node:fs";
 import { homedir } from "node:os";
+import { join } from "node:path";
 import {
   AgentSession,
   DefaultResourceLoader,
@@ -11,7 +13,9 @@ import { TuiMainScreen } from "@earendil-works/pi-tui";
 import { expect, it } from "vitest";
 import { candidatePaths } from "../../src/layers/pi/internals/tool-paths.ts";
 import { resultsOf } from "../support/extensions.ts";
-import { BLOCKER, freshPi } from "../support/fixtures.ts";
+import { BLOCKER, freshHome, freshPi } from "../support/fixtures.ts";
+import { ROOT } from "../support/home.ts";
+import { startPi } from "../support/pi.ts";
 
 it.each([
   ...["getActiveToolNames", "reload"].map((name) => ["AgentSession", name, AgentSession]),
@@ -53,4 +57,18 @@ it("on a Pi whose internals have changed, no child runs unguarded unless the use
   await expect(pi.spawn("Work")).rejects.toThrow(/no subagent runs unguarded.*excludeExtensions/);
   pi.home.write("agent/subagents.json", { excludeExtensions: ["*"] });
   expect(await resultsOf(pi, [["ls", {}]])).toEqual(["a"]);
+});
+
+it("Pi's compile cache gets the whole bundle, and V8's flags are left as they were", async () => {
+  const flags = `import { cachedDataVersionTag } from "node:v8";
+    const before = cachedDataVersionTag();
+    export default (pi) => pi.registerCommand("flags", { handler: async (_text, ctx) => ctx.ui.notify(String(cachedDataVersionTag() === before)) });`;
+  const home = await freshHome({ files: { "flags.ts": flags } });
+  home.env.NODE_COMPILE_CACHE = join(home.root, "cache");
+  const pi = await startPi(home, ["-e", join(home.root, "flags.ts")]);
+  expect(await pi.command("/flags")).toBe("true");
+  await pi.quit();
+  const sizes = globSync(join(home.root, "cache/*/*")).map((file) => statSync(file).size);
+  // Without its functions the entry is smaller than the bundle, and no entry of Pi's own comes near this.
+  expect(Math.max(...sizes)).toBeGreaterThan(2.5 * statSync(join(ROOT, "dist/bundle.cjs")).size);
 });
