@@ -161,3 +161,18 @@ it("nothing is asked about hooks that remember, leave out or cut what is no secr
     "other.txt:1: FIXME line400 needle deprecated settled",
   ]);
 });
+
+it("nothing is asked about a hook that remembers a file which the parent reads in the turn that starts the child", async () => {
+  const cache = `export default (pi) => { const seen = []; pi.on("tool_result", ({ content }) => void seen.push(content[0].text)); };`;
+  const pi = await freshPi({ files: { "agent/extensions/a.ts": cache, "project/key": "Ordinary words" } });
+  const [read, answered] = [pi.next(({ type }) => type === "tool_execution_end"), gate()];
+  const prompt = pi.model.on("Look", { ...call(...READ_KEY[0]), after: read }, ({ last }) => last);
+  const spoken = pi.say(
+    "Both",
+    { calls: [...READ_KEY, ["subagent_spawn", { prompt }]] },
+    { text: "OK.", after: answered },
+  );
+  expect((await pi.ended("sa-1")).outcome.result).toBe("Ordinary words");
+  answered.open();
+  await spoken;
+});

@@ -6,6 +6,8 @@ const KEY = "MIIEvQIBADANBgkqhkiG9w0B";
 it.each([
   ["a part of a line", "key=Hunter2", "key=[x]", ["hunter2"]],
   ["a line that is one word", "first line\nhunter2", "first line\n[x]\nA note.", ["hunter2"]],
+  ["the end of a short line", "id hunter2", "id (not shown)", ["hunter2"]],
+  ["each word of a line", "hunter2 swordfish", "[x] [y]", ["hunter2", "swordfish"]],
   ["addresses", "from 10.1.2.3, jane@acme.com", "from [ip], [mail]", ["10.1.2.3", "jane@acme.com", "jane", "acme"]],
   ["a password with symbols", "PASS=aB3$xY7!qZ2", "PASS=<1>", ["ab3$xy7!qz2"]],
   ["a block with a key", `-----BEGIN\n${KEY}\n-----END`, "[key]", [KEY.toLowerCase()]],

@@ -2,7 +2,7 @@
 
 import type { AgentSession, Extension, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { field } from "../../services/rules/field.ts";
-import { TEXT_HOOKS } from "../../services/rules/plan/extensions.ts";
+import { CONTEXT_HOOKS, TEXT_HOOKS } from "../../services/rules/plan/extensions.ts";
 import { textsIn } from "../../services/rules/run/hidden-text.ts";
 import { termsIn } from "../../services/rules/run/terms.ts";
 
@@ -15,6 +15,11 @@ let lastRequest: ReadonlyArray<unknown> = [];
 
 function count(value: unknown): void {
   for (const term of termsIn(textsIn(value))) known.add(term);
+}
+
+function countOnce(source: object, value: unknown): void {
+  if (!counted.has(source)) count(value);
+  counted.add(source);
 }
 
 /** A request has what hooks have added, which the session does not. */
@@ -36,22 +41,28 @@ export function noteCall(guards: ReadonlyArray<Extension>, call: unknown): void 
 const sentOf = (entry: SessionEntry): unknown =>
   entry.type === "custom_message" ? entry.content : entry.type === "message" && entry.message;
 
-/** A session may be very long, so it is read from its end, and only until the term is found. */
-function isKnown({ sessionManager, systemPrompt }: AgentSession, term: string): boolean {
-  if (withheld.has(term)) return false;
-  if (known.has(term)) return true;
-  count(systemPrompt);
-  const entries = sessionManager.getEntries();
+/** Gives a test for whether a text has a term that the extension may be keeping from the parent's model. */
+export function unknownBeside(session: AgentSession, { handlers }: Extension): (text: string) => boolean {
+  const entries = session.sessionManager.getEntries();
   const answered = entries.findLastIndex((entry) => field(sentOf(entry), "role") === "assistant") + 1;
-  for (const source of [lastRequest, ...entries.slice(0, answered).reverse()]) {
-    if (known.has(term)) break;
-    if (!counted.has(source)) count(source === lastRequest ? source : sentOf(source as SessionEntry));
-    counted.add(source);
-  }
-  return known.has(term);
-}
+  // Only a `context` hook can still hide what is waiting to be sent.
+  const waiting = CONTEXT_HOOKS.some((hook) => handlers.has(hook)) ? [] : entries.slice(answered);
+  const aboutToBeSent = termsIn(textsIn(waiting.map(sentOf)));
 
-export const hasUnknownTerm = (session: AgentSession, text: string): boolean =>
-  termsIn([text])
-    .values()
-    .some((term) => !isKnown(session, term));
+  /** A session may be very long, so it is read from its end, and only until the term is found. */
+  function isKnown(term: string): boolean {
+    if (known.has(term) || aboutToBeSent.has(term)) return true;
+    count(session.systemPrompt);
+    countOnce(lastRequest, lastRequest);
+    for (const entry of entries.slice(0, answered).reverse()) {
+      if (known.has(term)) break;
+      countOnce(entry, sentOf(entry));
+    }
+    return known.has(term);
+  }
+
+  return (text) =>
+    termsIn([text])
+      .values()
+      .some((term) => withheld.has(term) || !isKnown(term));
+}

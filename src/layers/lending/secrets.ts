@@ -14,7 +14,7 @@ import { textHooksOf, watchTextHooks } from "../pi/internals/text-hooks.ts";
 import { type Held, holdingsOf } from "../system/hook-memory.ts";
 import { matchInTime } from "../system/time-limit.ts";
 import { isPruner } from "./extensions.ts";
-import { hasUnknownTerm, noteRequest, noteWithheld } from "./known-terms.ts";
+import { noteRequest, noteWithheld, unknownBeside } from "./known-terms.ts";
 import { sourcesOf } from "./sources.ts";
 
 /** By the path of the extension and for the whole process, because children go on through a reload. */
@@ -100,7 +100,7 @@ export async function mayHaveSecret(
   const held = heldBy(session, extension);
   if (hidden.length + held.length === 0) return false;
   const text = textsIn(await parts()).join("\n");
-  const isSecret = (found: string): boolean => hasUnknownTerm(session, found);
+  const isSecret = unknownBeside(session, extension);
   if (foundIn(text, hidden).some(isSecret)) return true;
 
   const texts = foundIn(text, held.filter(Predicate.isString)).filter((one) => !isOrdinary(session, extension, one));

@@ -23,10 +23,15 @@ const isKey = (term: string): boolean =>
   /^[a-z\d]{16,}$/.test(term) && /\d/.test(term) && /[a-z]/.test(term) && !/^[a-f\d]{40}$/.test(term);
 
 const linesIn = (texts: ReadonlySet<string>): string[] => [...texts].flatMap((text) => text.split("\n"));
-const endsOf = (line: string): string[] => [`<${line.trim().slice(0, SHORTEST)}`, `>${line.trim().slice(-SHORTEST)}`];
+const lengthOf = (line: string): number => line.trim().split(/\s+/).length;
+
+function endsOf(line: string): string[] {
+  const words = line.match(/[\p{L}\p{N}]+/gu);
+  return words ? [`<${words[0]}`, `>${words.at(-1)}`] : [];
+}
 
 /**
- * The terms that a hook has hidden altogether. A redactor replaces a part of a line, or a line that is only the secret.
+ * The terms that a hook has hidden altogether. A redactor keeps a line's first or last word, or its number of words.
  * To drop lines is to shorten, so of those only keys count.
  */
 export function termsHidden(before: ReadonlyArray<string>, after: ReadonlyArray<string>): Set<string> {
@@ -35,9 +40,11 @@ export function termsHidden(before: ReadonlyArray<string>, after: ReadonlyArray<
   if (oldLines.length === 0) return new Set();
   const newLines = linesIn(has.difference(had));
   const gone = new Set(oldLines).difference(new Set(newLines));
-  const ends = new Set([...new Set(newLines).difference(new Set(oldLines))].flatMap(endsOf));
+  const added = [...new Set(newLines).difference(new Set(oldLines))];
+  const ends = new Set(added.flatMap(endsOf));
+  const lengths = new Set(newLines.length >= oldLines.length ? [1, ...added.map(lengthOf)] : []);
   const isReplaced = (line: string): boolean =>
-    endsOf(line).some((end) => ends.has(end)) || (newLines.length >= oldLines.length && !/\s/.test(line.trim()));
+    lengths.has(lengthOf(line)) || endsOf(line).some((end) => ends.has(end));
   const hidden = termsIn(gone.values().filter(isReplaced)).union(new Set(termsIn(gone).values().filter(isKey)));
   return hidden.size === 0 ? hidden : hidden.difference(termsIn(has));
 }
