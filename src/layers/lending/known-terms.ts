@@ -41,28 +41,23 @@ export function noteCall(guards: ReadonlyArray<Extension>, call: unknown): void 
 const sentOf = (entry: SessionEntry): unknown =>
   entry.type === "custom_message" ? entry.content : entry.type === "message" && entry.message;
 
-/** Gives a test for whether a text has a term that the extension may be keeping from the parent's model. */
-export function unknownBeside(session: AgentSession, { handlers }: Extension): (text: string) => boolean {
+/** Whether the texts have a term that the extension may be keeping from the parent's model. */
+export function hasUnknownTerm(session: AgentSession, { handlers }: Extension, texts: ReadonlyArray<string>): boolean {
+  const terms = termsIn(texts);
+  if (!terms.isDisjointFrom(withheld)) return true;
+  if (terms.isSubsetOf(known)) return false;
+
   const entries = session.sessionManager.getEntries();
   const answered = entries.findLastIndex((entry) => field(sentOf(entry), "role") === "assistant") + 1;
   // Only a `context` hook can still hide what is waiting to be sent.
   const waiting = CONTEXT_HOOKS.some((hook) => handlers.has(hook)) ? [] : entries.slice(answered);
-  const aboutToBeSent = termsIn(textsIn(waiting.map(sentOf)));
-
-  /** A session may be very long, so it is read from its end, and only until the term is found. */
-  function isKnown(term: string): boolean {
-    if (known.has(term) || aboutToBeSent.has(term)) return true;
-    count(session.systemPrompt);
-    countOnce(lastRequest, lastRequest);
-    for (const entry of entries.slice(0, answered).reverse()) {
-      if (known.has(term)) break;
-      countOnce(entry, sentOf(entry));
-    }
-    return known.has(term);
+  const sought = terms.difference(termsIn(textsIn(waiting.map(sentOf))));
+  count(session.systemPrompt);
+  countOnce(lastRequest, lastRequest);
+  // A session may be very long, so it is read from its end, and only until all are found.
+  for (const entry of entries.slice(0, answered).reverse()) {
+    if (sought.isSubsetOf(known)) break;
+    countOnce(entry, sentOf(entry));
   }
-
-  return (text) =>
-    termsIn([text])
-      .values()
-      .some((term) => withheld.has(term) || !isKnown(term));
+  return !sought.isSubsetOf(known);
 }

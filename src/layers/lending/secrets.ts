@@ -14,7 +14,7 @@ import { textHooksOf, watchTextHooks } from "../pi/internals/text-hooks.ts";
 import { type Held, holdingsOf } from "../system/hook-memory.ts";
 import { matchInTime } from "../system/time-limit.ts";
 import { isPruner } from "./extensions.ts";
-import { noteRequest, noteWithheld, unknownBeside } from "./known-terms.ts";
+import { hasUnknownTerm, noteRequest, noteWithheld } from "./known-terms.ts";
 import { sourcesOf } from "./sources.ts";
 
 /** By the path of the extension and for the whole process, because children go on through a reload. */
@@ -100,13 +100,13 @@ export async function mayHaveSecret(
   const held = heldBy(session, extension);
   if (hidden.length + held.length === 0) return false;
   const text = textsIn(await parts()).join("\n");
-  const isSecret = unknownBeside(session, extension);
-  if (foundIn(text, hidden).some(isSecret)) return true;
+  if (hasUnknownTerm(session, extension, foundIn(text, hidden))) return true;
 
   const texts = foundIn(text, held.filter(Predicate.isString)).filter((one) => !isOrdinary(session, extension, one));
   const suspects = [...texts, ...held.filter((one) => one instanceof RegExp)];
   const own = new Set(suspects.length > 0 ? await notHeld(extension.resolvedPath, suspects.map(String)) : []);
-  return suspects
+  const found = suspects
     .filter((one) => own.has(String(one)))
-    .some((one) => (Predicate.isString(one) ? isSecret(one) : matchesOf(one, text).some(isSecret)));
+    .flatMap((one) => (Predicate.isString(one) ? one : matchesOf(one, text)));
+  return hasUnknownTerm(session, extension, found);
 }

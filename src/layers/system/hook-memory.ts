@@ -142,7 +142,7 @@ function read(
 
   function followInstance(target: object): void {
     reading.isWhole = false;
-    if (!isWanted(reading) || ArrayBuffer.isView(target) || NOT_ITS_OWN.some((member) => member in target)) return;
+    if (!isWanted(reading) || ArrayBuffer.isView(target)) return;
     add([...Object.keys(target).flatMap((key) => sourcesOf(target, key)), target.constructor]);
     if (String(target.constructor).includes(".#") && mayInspect()) add(privateFieldsOf(target));
   }
@@ -158,8 +158,8 @@ function read(
         value.entries().map(([key, one]) => [key, [one]]),
         value.size <= SMALL_MAP,
       );
-    else if (!PLAIN.includes(Object.getPrototypeOf(value))) followInstance(value);
     else if (NOT_ITS_OWN.some((member) => member in value)) reading.isWhole = false;
+    else if (!PLAIN.includes(Object.getPrototypeOf(value))) followInstance(value);
     else
       addEntries(
         Reflect.ownKeys(value)
